@@ -1,0 +1,1 @@
+//! Turns text into the terms that Skerry indexes and searches.

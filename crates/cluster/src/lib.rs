@@ -1,0 +1,1 @@
+//! Cluster state, election, placement and replication as pure state machines.

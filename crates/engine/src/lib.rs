@@ -1,0 +1,1 @@
+//! The segments of one shard copy: writing, merging, flushing and copying them.

@@ -1,0 +1,1 @@
+//! Skerry's names, mappings, requests and answers, as types.

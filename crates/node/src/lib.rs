@@ -1,0 +1,1 @@
+//! A running node: drives the state machines and coordinates requests.

@@ -1,0 +1,1 @@
+//! Skerry's gRPC API and a thin client for it.

@@ -1,0 +1,1 @@
+//! Queries and aggregations over a shard's segments, and the merging of their results.

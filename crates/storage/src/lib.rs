@@ -1,0 +1,1 @@
+//! The file layer and the write-ahead log.

@@ -1,0 +1,1 @@
+//! Tests of Skerry on a real Kubernetes.

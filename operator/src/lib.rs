@@ -1,0 +1,1 @@
+//! Runs Skerry clusters on Kubernetes.

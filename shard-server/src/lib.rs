@@ -1,0 +1,1 @@
+//! A distributed search engine with Elasticsearch's API.
