@@ -1,0 +1,157 @@
+//! The errors that clients see, and the one table that gives each its codes.
+
+use serde::{Deserialize, Serialize};
+
+/// An error in Elasticsearch's shape. It is boxed, so that results stay small.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[serde(transparent)]
+#[error("{}", .0.reason)]
+pub struct ApiError(Box<ErrorDetail>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ErrorDetail {
+    pub kind: ErrorKind,
+    /// Names the cause, for a person.
+    pub reason: String,
+    pub index: Option<String>,
+    pub shard: Option<u32>,
+    pub cause: Option<ApiError>,
+}
+
+impl ApiError {
+    pub fn new(kind: ErrorKind, reason: impl Into<String>) -> Self {
+        Self(Box::new(ErrorDetail { kind, reason: reason.into(), index: None, shard: None, cause: None }))
+    }
+
+    pub fn index_not_found(name: &str) -> Self {
+        ErrorKind::IndexNotFound.because(format!("no such index [{name}]")).in_index(name)
+    }
+
+    #[must_use]
+    pub fn in_index(mut self, name: &str) -> Self {
+        self.0.index = Some(name.to_owned());
+        self
+    }
+
+    #[must_use]
+    pub fn in_shard(mut self, number: u32) -> Self {
+        self.0.shard = Some(number);
+        self
+    }
+
+    #[must_use]
+    pub fn caused_by(mut self, cause: ApiError) -> Self {
+        self.0.cause = Some(cause);
+        self
+    }
+
+    /// The HTTP status and gRPC code. A failed search takes those of the shard failure behind it.
+    pub fn status(&self) -> (u16, RpcCode) {
+        match (self.kind, &self.cause) {
+            (ErrorKind::SearchPhaseExecution, Some(cause)) => cause.status(),
+            (kind, _) => (kind.codes().0, kind.codes().1),
+        }
+    }
+}
+
+impl std::ops::Deref for ApiError {
+    type Target = ErrorDetail;
+
+    fn deref(&self) -> &ErrorDetail {
+        &self.0
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorKind {
+    /// A request that is well formed but makes no sense, or asks for something that Skerry lacks.
+    IllegalArgument,
+    Validation,
+    /// A request body that is not what the endpoint takes.
+    Parse,
+    /// A body that is not JSON.
+    MalformedJson,
+    /// A search body that is not the query DSL.
+    Parsing,
+    MapperParsing,
+    StrictDynamicMapping,
+    QueryShard,
+    TooManyBuckets,
+    InvalidIndexName,
+    IndexAlreadyExists,
+    RoutingMissing,
+    Unauthenticated,
+    IndexNotFound,
+    DocumentMissing,
+    ResourceNotFound,
+    SearchContextMissing,
+    VersionConflict,
+    TooLarge,
+    /// The node is overloaded. Nothing was done, and the client should try again later.
+    Rejected,
+    SearchPhaseExecution,
+    /// No copy of the shard took the write. It was not applied.
+    UnavailableShards,
+    /// The write may or may not have been applied.
+    UnknownOutcome,
+    NoShardAvailable,
+    MasterNotDiscovered,
+    Internal,
+}
+
+/// The gRPC status codes that Skerry uses, with their numbers on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RpcCode {
+    Unknown = 2,
+    InvalidArgument = 3,
+    NotFound = 5,
+    AlreadyExists = 6,
+    ResourceExhausted = 8,
+    Aborted = 10,
+    Internal = 13,
+    Unavailable = 14,
+    Unauthenticated = 16,
+}
+
+impl ErrorKind {
+    pub fn because(self, reason: impl Into<String>) -> ApiError {
+        ApiError::new(self, reason)
+    }
+
+    /// The `type` of the error in a REST answer.
+    pub fn type_name(self) -> &'static str {
+        self.codes().2
+    }
+
+    fn codes(self) -> (u16, RpcCode, &'static str) {
+        use RpcCode::*;
+        match self {
+            Self::IllegalArgument => (400, InvalidArgument, "illegal_argument_exception"),
+            Self::Validation => (400, InvalidArgument, "action_request_validation_exception"),
+            Self::Parse => (400, InvalidArgument, "parse_exception"),
+            Self::MalformedJson => (400, InvalidArgument, "x_content_parse_exception"),
+            Self::Parsing => (400, InvalidArgument, "parsing_exception"),
+            Self::MapperParsing => (400, InvalidArgument, "mapper_parsing_exception"),
+            Self::StrictDynamicMapping => (400, InvalidArgument, "strict_dynamic_mapping_exception"),
+            Self::QueryShard => (400, InvalidArgument, "query_shard_exception"),
+            Self::TooManyBuckets => (400, InvalidArgument, "too_many_buckets_exception"),
+            Self::InvalidIndexName => (400, InvalidArgument, "invalid_index_name_exception"),
+            Self::IndexAlreadyExists => (400, AlreadyExists, "resource_already_exists_exception"),
+            Self::RoutingMissing => (400, InvalidArgument, "routing_missing_exception"),
+            Self::Unauthenticated => (401, Unauthenticated, "security_exception"),
+            Self::IndexNotFound => (404, NotFound, "index_not_found_exception"),
+            Self::DocumentMissing => (404, NotFound, "document_missing_exception"),
+            Self::ResourceNotFound => (404, NotFound, "resource_not_found_exception"),
+            Self::SearchContextMissing => (404, NotFound, "search_context_missing_exception"),
+            Self::VersionConflict => (409, Aborted, "version_conflict_engine_exception"),
+            Self::TooLarge => (413, ResourceExhausted, "content_too_long_exception"),
+            Self::Rejected => (429, ResourceExhausted, "es_rejected_execution_exception"),
+            Self::SearchPhaseExecution => (503, Unavailable, "search_phase_execution_exception"),
+            Self::UnavailableShards => (503, Unavailable, "unavailable_shards_exception"),
+            Self::UnknownOutcome => (503, Unknown, "unknown_outcome_exception"),
+            Self::NoShardAvailable => (503, Unavailable, "no_shard_available_action_exception"),
+            Self::MasterNotDiscovered => (503, Unavailable, "master_not_discovered_exception"),
+            Self::Internal => (500, Internal, "internal_error"),
+        }
+    }
+}

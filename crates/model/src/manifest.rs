@@ -1,0 +1,33 @@
+//! A manifest lists the files that hold exactly the operations up to one committed log position.
+
+use serde::{Deserialize, Serialize};
+
+use crate::log::LogPoint;
+use crate::{MappingVersion, SeqNo, Term};
+
+/// Orders a shard's manifests. The primary of `term` wrote this one, and raises `generation` with each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ManifestId {
+    pub term: Term,
+    pub generation: u64,
+}
+
+/// The default is the manifest of an empty shard.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub id: ManifestId,
+    /// The last log entry that the files hold.
+    pub point: LogPoint,
+    /// The oldest mapping that can read the files.
+    pub mapping_version: MappingVersion,
+    /// One more than the highest `_seq_no` up to `point`.
+    pub next_seq_no: SeqNo,
+}
+
+/// An immutable file. Two copies hold the same file only if all three parts agree.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileRef {
+    pub name: String,
+    pub length: u64,
+    pub checksum: u32,
+}
