@@ -1,0 +1,169 @@
+//! The threads that do the heavy work, so that the async threads stay free for sockets and heartbeats.
+
+use std::collections::VecDeque;
+use std::io;
+use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread;
+
+use parking_lot::{Condvar, Mutex};
+use skerry_model::{ApiError, ErrorKind};
+use tokio::sync::oneshot;
+
+/// Elasticsearch's queue sizes, which clients' back-off is tuned to.
+const MAX_QUEUED_SEARCHES: usize = 1_000;
+const MAX_QUEUED_WRITES: usize = 10_000;
+
+/// Cheap to clone. The threads end when the last clone is dropped.
+#[derive(Clone)]
+pub struct Pools {
+    pub search: Pool,
+    pub write: Pool,
+}
+
+impl Pools {
+    pub fn start() -> io::Result<Self> {
+        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        Ok(Self {
+            // A search may wait for a page to be read from disk, and its core should not wait with it.
+            search: Pool::start("search", cores * 3 / 2 + 1, MAX_QUEUED_SEARCHES)?,
+            write: Pool::start("write", cores, MAX_QUEUED_WRITES)?,
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Pool(Arc<Owner>);
+
+struct Owner {
+    name: &'static str,
+    threads: usize,
+    max_queued: usize,
+    queue: Arc<Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    state: Mutex<QueueState>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct QueueState {
+    jobs: VecDeque<Box<dyn FnOnce() + Send>>,
+    closed: bool,
+}
+
+impl Pool {
+    fn start(name: &'static str, threads: usize, max_queued: usize) -> io::Result<Self> {
+        let owner = Owner { name, threads, max_queued, queue: Arc::default() };
+        for _ in 0..threads {
+            let queue = owner.queue.clone();
+            thread::Builder::new().name(format!("skerry-{name}")).spawn(move || queue.work())?;
+        }
+        Ok(Self(Arc::new(owner)))
+    }
+
+    pub fn threads(&self) -> usize {
+        self.0.threads
+    }
+
+    /// Queues the job at once. It fails with `Rejected` if the queue is full, and with `Internal` if the job
+    /// panics. If the future is dropped before the job starts, the job never does.
+    pub fn run<T, F>(&self, job: F) -> impl Future<Output = Result<T, ApiError>> + Send + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce() -> T + Send + 'static,
+    {
+        let name = self.0.name;
+        let (sender, outcome) = oneshot::channel();
+        let queued = self.enqueue(Box::new(move || {
+            if !sender.is_closed() {
+                sender.send(job()).ok();
+            }
+        }));
+        async move {
+            queued?;
+            outcome.await.map_err(|_| ErrorKind::Internal.because(format!("a {name} job panicked: see the node's log")))
+        }
+    }
+
+    fn enqueue(&self, job: Box<dyn FnOnce() + Send>) -> Result<(), ApiError> {
+        let Owner { name, max_queued, queue, .. } = &*self.0;
+        let mut state = queue.state.lock();
+        if state.jobs.len() >= *max_queued {
+            return Err(ErrorKind::Rejected.because(format!("the {name} queue is full at {max_queued} jobs")));
+        }
+        state.jobs.push_back(job);
+        drop(state);
+        queue.changed.notify_one();
+        Ok(())
+    }
+}
+
+impl Queue {
+    fn work(&self) {
+        while let Some(job) = self.next_job() {
+            // The panic hook has logged the cause, and the job's dropped channel tells its caller.
+            catch_unwind(AssertUnwindSafe(job)).ok();
+        }
+    }
+
+    fn next_job(&self) -> Option<Box<dyn FnOnce() + Send>> {
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, |state| state.jobs.is_empty() && !state.closed);
+        state.jobs.pop_front()
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.queue.state.lock().closed = true;
+        self.queue.changed.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    /// Keeps the pool's one thread busy until the sender is dropped.
+    async fn occupy(pool: &Pool) -> (mpsc::Sender<()>, impl Future + use<>) {
+        let (release, released) = mpsc::channel();
+        let (start, started) = oneshot::channel();
+        let job = pool.run(move || start.send(()).map(|()| released.recv()));
+        started.await.unwrap();
+        (release, job)
+    }
+
+    #[tokio::test]
+    async fn a_panic_fails_its_job_and_spares_the_thread() {
+        let pool = Pool::start("test", 1, 4).unwrap();
+        assert_eq!(pool.run(|| panic!("on purpose")).await.unwrap_err().kind, ErrorKind::Internal);
+        assert_eq!(pool.run(|| 7).await, Ok(7));
+    }
+
+    #[tokio::test]
+    async fn a_full_queue_rejects_jobs_and_runs_those_it_took() {
+        let pool = Pool::start("test", 1, 1).unwrap();
+        let (release, _busy) = occupy(&pool).await;
+        let taken = pool.run(|| 1);
+        assert_eq!(pool.run(|| 2).await.unwrap_err().kind, ErrorKind::Rejected);
+        drop(release);
+        assert_eq!(taken.await, Ok(1));
+    }
+
+    #[tokio::test]
+    async fn a_job_that_nobody_waits_for_is_skipped() {
+        let pool = Pool::start("test", 1, 4).unwrap();
+        let (release, _busy) = occupy(&pool).await;
+        let (ran, runs) = mpsc::channel();
+        drop(pool.run(move || ran.send(())));
+        drop(release);
+        pool.run(|| ()).await.unwrap();
+        assert!(runs.try_recv().is_err());
+    }
+}
