@@ -1,10 +1,16 @@
 //! Skerry's names, mappings, requests and answers, as types. Nothing here does I/O.
 
+pub mod dates;
+pub mod document;
 pub mod error;
 pub mod ids;
 pub mod log;
 pub mod manifest;
+pub mod mapping;
+pub mod names;
 pub mod routing;
+pub mod settings;
+pub mod units;
 pub mod write;
 
 pub use error::{ApiError, ErrorKind};
