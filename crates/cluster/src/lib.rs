@@ -3,5 +3,6 @@
 //! Nothing here reads a clock, a socket or a disk. Events and the time go in, and effects come out for a driver
 //! to perform: a real node, or the simulator.
 
+pub mod replication;
 pub mod state;
 pub mod time;
