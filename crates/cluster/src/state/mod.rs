@@ -1,5 +1,84 @@
 //! What the master records and every node follows.
 
+mod catalog;
+mod health;
+mod index;
+mod node;
+mod record;
+mod settings;
 mod shard;
 
-pub use shard::{CopyRecord, Primary, ShardChange, ShardRecord};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use skerry_model::{CopyId, IndexUuid, NodeId, ShardId};
+
+pub use catalog::Catalog;
+pub use health::{CopyState, CopyStatus, Health, HealthStatus};
+pub use index::{IndexRecord, Layout};
+pub use node::{DiskLevel, DiskUsage, NodeInfo, Presence, Role};
+pub use record::{Epoch, RecentRequests, Record, RecordKey, Revision};
+pub use settings::{Allocation, ClusterSettings, Rebalance, SettingsUpdate, StoredSettings, Watermark};
+pub use shard::{CopyRecord, Failure, Primary, RetiredCopy, ShardChange, ShardRecord};
+
+/// One node's view of its cluster. Every record in it is on that node's disk, and none ever goes backwards.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ClusterState {
+    /// The epoch of the last master that this node followed.
+    pub epoch: Epoch,
+    /// Rises with every change that this process shows. It means nothing on another node.
+    pub version: u64,
+    /// The master that this node follows, if it has one.
+    pub master: Option<NodeId>,
+    /// The live nodes, and those that are gone but still hold copies.
+    pub nodes: Arc<BTreeMap<NodeId, NodeInfo>>,
+    pub catalog: Arc<Catalog>,
+    /// The indices that the catalog names. A record that did not change is the same `Arc` in the next state.
+    pub indices: BTreeMap<IndexUuid, Arc<IndexRecord>>,
+}
+
+impl ClusterState {
+    pub fn index_named(&self, name: &str) -> Option<&Arc<IndexRecord>> {
+        self.indices.get(self.catalog.names.get(name)?)
+    }
+
+    /// Every index, in the order of their names.
+    pub fn indices_by_name(&self) -> impl Iterator<Item = &Arc<IndexRecord>> {
+        self.catalog.names.values().filter_map(|uuid| self.indices.get(uuid))
+    }
+
+    pub fn shard(&self, id: ShardId) -> Option<&ShardRecord> {
+        self.indices.get(&id.index)?.shard(id)
+    }
+
+    /// Whether the master hears the node. One that is shutting down is live until it has stopped.
+    pub fn is_live(&self, node: NodeId) -> bool {
+        self.nodes.get(&node).is_some_and(NodeInfo::is_live)
+    }
+
+    pub fn live_nodes(&self) -> impl Iterator<Item = (NodeId, &NodeInfo)> {
+        self.nodes.iter().filter(|(_, node)| node.is_live()).map(|(&id, node)| (id, node))
+    }
+
+    /// The node that leads the shard, if the run that was granted its term is still live.
+    pub fn live_primary(&self, shard: &ShardRecord) -> Option<NodeId> {
+        let (id, run) = (shard.primary_node()?, shard.primary?.run);
+        self.nodes.get(&id).is_some_and(|node| node.is_live() && node.run == run).then_some(id)
+    }
+
+    /// Whether the index has a tombstone. Data of an index that is merely unknown must be left alone.
+    pub fn is_deleted(&self, index: IndexUuid) -> bool {
+        self.catalog.tombstones.contains_key(&index)
+    }
+
+    /// Whether a node may delete a copy's files: its index is deleted, or the copy is recorded as retired and the
+    /// shard is whole without it. Until then a retired copy may be the best that a person can fall back on.
+    pub fn may_delete(&self, id: ShardId, copy: CopyId) -> bool {
+        let is_whole = |shard: &ShardRecord| {
+            self.live_primary(shard).is_some()
+                && !self.catalog.doubts(shard)
+                && shard.copies.iter().all(|(copy, record)| shard.in_sync.contains(copy) && self.is_live(record.node))
+        };
+        self.is_deleted(id.index) || self.shard(id).is_some_and(|shard| shard.has_retired(copy) && is_whole(shard))
+    }
+}

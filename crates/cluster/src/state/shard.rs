@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use skerry_model::{CopyId, NodeId, RunId, Term};
 
+/// A node that returns after its copy has dropped off this list keeps the files, as unknown data.
+const MAX_RETIRED: usize = 16;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ShardRecord {
     /// Rises whenever `primary` is set.
@@ -19,6 +22,13 @@ pub struct ShardRecord {
     pub in_sync: BTreeSet<CopyId>,
     /// Rises with every change to `in_sync`, and with every add that is abandoned.
     pub in_sync_version: u64,
+    /// Copies that were taken out of `copies`, oldest first. Only this record lets a node delete one's files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retired: Vec<RetiredCopy>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_failure: Option<Failure>,
+    /// The catalog's `restorations` when this record was last known to be the newest.
+    pub confirmed_after: u64,
 }
 
 /// A term is granted to one run of one node: after a restart the copy needs a new term to lead again.
@@ -31,6 +41,35 @@ pub struct Primary {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CopyRecord {
     pub node: NodeId,
+    /// The copy that is moving here. It is retired once this one is in sync.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<CopyId>,
+    /// Its node has been gone for longer than the grace period, so another copy should take its place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overdue: bool,
+}
+
+impl CopyRecord {
+    pub fn on(node: NodeId) -> Self {
+        Self { node, replaces: None, overdue: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RetiredCopy {
+    pub copy: CopyId,
+    pub node: NodeId,
+    /// Its files are damaged or gone, so not even a person can make it lead.
+    pub lost: bool,
+}
+
+/// The last copy that was lost, until one has been rebuilt on that node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub node: NodeId,
+    /// How many in a row were lost there.
+    pub count: u32,
+    pub reason: String,
 }
 
 /// What a copy asks of the master. It learns the outcome from the next record, and asks again until it does, so
@@ -58,5 +97,48 @@ impl ShardRecord {
 
     pub fn copy_on(&self, node: NodeId) -> Option<CopyId> {
         self.copies.iter().find(|(_, copy)| copy.node == node).map(|(&id, _)| id)
+    }
+
+    pub fn is_primary(&self, copy: CopyId) -> bool {
+        self.primary.is_some_and(|primary| primary.copy == copy)
+    }
+
+    pub fn has_retired(&self, copy: CopyId) -> bool {
+        self.retired.iter().any(|retired| retired.copy == copy)
+    }
+
+    /// The copy that `copy` is moving to.
+    pub fn replacement_of(&self, copy: CopyId) -> Option<CopyId> {
+        self.copies.iter().find(|(_, record)| record.replaces == Some(copy)).map(|(&id, _)| id)
+    }
+
+    pub(crate) fn covers(&self, other: &ShardRecord) -> bool {
+        self.term >= other.term && self.in_sync_version >= other.in_sync_version
+    }
+
+    /// Starts a new term.
+    pub(crate) fn grant(&mut self, copy: CopyId, run: RunId) {
+        self.term = self.term.next();
+        self.primary = Some(Primary { copy, run });
+        self.successor = None;
+    }
+
+    /// Takes a copy out of the shard. The last in-sync copy stays in `in_sync`, to show that writes are missing.
+    pub(crate) fn retire(&mut self, copy: CopyId, lost: bool) {
+        let Some(record) = self.copies.remove(&copy) else { return };
+        if self.in_sync.len() > 1 && self.in_sync.remove(&copy) {
+            self.in_sync_version += 1;
+        }
+        self.primary.take_if(|primary| primary.copy == copy);
+        self.successor.take_if(|successor| *successor == copy || self.primary.is_none());
+        for other in self.copies.values_mut() {
+            other.replaces.take_if(|replaced| *replaced == copy);
+        }
+        self.retired.push(RetiredCopy { copy, node: record.node, lost });
+        if self.retired.len() > MAX_RETIRED {
+            // A copy that fails again and again must not push out the record of every other node.
+            let same_node = self.retired.iter().position(|retired| retired.node == record.node);
+            self.retired.remove(same_node.filter(|&at| at < MAX_RETIRED).unwrap_or(0));
+        }
     }
 }

@@ -1,0 +1,89 @@
+//! The record of names. Writing it is the commit point of creating or deleting an index.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use skerry_model::IndexUuid;
+
+use super::{RecentRequests, Revision, ShardRecord, StoredSettings};
+
+/// A node that was away for more deletions than this keeps the forgotten indices' files, as unknown data.
+const MAX_TOMBSTONES: usize = 1000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Catalog {
+    pub revision: Revision,
+    /// Empty until the first master has written the catalog.
+    pub cluster_uuid: String,
+    pub names: BTreeMap<String, IndexUuid>,
+    /// Deleted indices, each with the counter of the write that deleted it.
+    pub tombstones: BTreeMap<IndexUuid, u64>,
+    /// Tombstones up to this counter were dropped, so an older catalog is no proof that an index should exist.
+    pub forgotten_through: u64,
+    /// How often the store was found to have lost records that a volume held.
+    pub restorations: u64,
+    pub settings: StoredSettings,
+    pub recent_requests: RecentRequests,
+}
+
+impl Catalog {
+    /// Whether the shard's record may be older than one on a volume that has not reported yet.
+    pub fn doubts(&self, shard: &ShardRecord) -> bool {
+        shard.confirmed_after < self.restorations
+    }
+
+    /// Deletes indices, in the write that follows this revision.
+    pub(crate) fn bury(&mut self, indices: &[IndexUuid]) {
+        let counter = self.revision.counter + 1;
+        self.tombstones.extend(indices.iter().map(|&uuid| (uuid, counter)));
+        self.names.retain(|_, uuid| !self.tombstones.contains_key(uuid));
+        let mut counters: Vec<u64> = self.tombstones.values().copied().collect();
+        counters.sort_unstable();
+        // Tombstones of one write go together, and those of this write always stay.
+        if let Some(&oldest_kept) = counters.iter().rev().nth(MAX_TOMBSTONES - 1) {
+            let dropped = counters.iter().rfind(|&&counter| counter < oldest_kept);
+            self.forgotten_through = self.forgotten_through.max(dropped.copied().unwrap_or(0));
+            self.tombstones.retain(|_, counter| *counter >= oldest_kept);
+        }
+    }
+
+    pub(crate) fn covers(&self, other: &Catalog) -> bool {
+        if self.revision == other.revision || other.revision.counter < self.forgotten_through {
+            return true;
+        }
+        let is_buried = |uuid| self.tombstones.contains_key(uuid);
+        self.revision.can_follow(other.revision)
+            && self.restorations >= other.restorations
+            && other.tombstones.iter().all(|(uuid, &counter)| is_buried(uuid) || counter <= self.forgotten_through)
+            && other.names.iter().all(|(name, uuid)| is_buried(uuid) || self.has(name, *uuid))
+    }
+
+    fn has(&self, name: &str, uuid: IndexUuid) -> bool {
+        self.names.get(name) == Some(&uuid) || self.name_of(uuid).is_some()
+    }
+
+    pub(crate) fn name_of(&self, uuid: IndexUuid) -> Option<&String> {
+        self.names.iter().find(|(_, named)| **named == uuid).map(|(name, _)| name)
+    }
+
+    /// All that two histories know. If each has its own index of some name, the longer history keeps the name.
+    pub(crate) fn merged(&self, other: &Catalog) -> Catalog {
+        let (longer, shorter) =
+            if self.revision.counter >= other.revision.counter { (self, other) } else { (other, self) };
+        let mut merged = longer.clone();
+        if longer.covers(shorter) {
+            return merged;
+        }
+        merged.restorations = longer.restorations.max(shorter.restorations);
+        merged.tombstones.extend(&shorter.tombstones);
+        merged.names.retain(|_, uuid| !merged.tombstones.contains_key(uuid));
+        for (name, &uuid) in &shorter.names {
+            if !merged.tombstones.contains_key(&uuid) && !merged.has(name, uuid) {
+                let is_taken = merged.names.contains_key(name);
+                merged.names.insert(if is_taken { format!("recovered-{uuid}") } else { name.clone() }, uuid);
+            }
+        }
+        merged
+    }
+}
