@@ -1,0 +1,64 @@
+//! What shard copies measure about themselves.
+
+use std::iter::Sum;
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ShardId;
+
+macro_rules! figures {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// Sizes as they are now, and totals since the copy was opened. Those of several copies add up.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct Figures {
+            $($(#[$doc])* pub $name: u64,)*
+        }
+
+        impl AddAssign for Figures {
+            fn add_assign(&mut self, other: Self) {
+                $(self.$name += other.$name;)*
+            }
+        }
+    };
+}
+
+figures! {
+    /// Documents that a search sees.
+    docs,
+    /// Documents that are deleted and still take room.
+    deleted_docs,
+    segments,
+    store_bytes,
+    log_operations,
+    log_bytes,
+    index_total,
+    delete_total,
+    noop_update_total,
+    get_found_total,
+    get_missing_total,
+    query_total,
+    query_micros,
+    fetch_total,
+    fetch_micros,
+    refresh_total,
+    flush_total,
+    merge_total,
+}
+
+impl Sum for Figures {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |mut sum, figures| {
+            sum += figures;
+            sum
+        })
+    }
+}
+
+/// One node's copy of a shard.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CopyStats {
+    pub shard: ShardId,
+    pub figures: Figures,
+}
