@@ -39,6 +39,8 @@ impl CreateIndex {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct IndexCreated {
+    /// Whether every live node knows of the index.
+    pub acknowledged: bool,
     /// Whether enough copies became active in time. The index exists either way.
     pub shards_acknowledged: bool,
 }
