@@ -1,6 +1,7 @@
 //! The errors that clients see, and the one table that gives each its codes.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 /// An error in Elasticsearch's shape. It is boxed, so that results stay small.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -52,6 +53,21 @@ impl ApiError {
             (kind, _) => (kind.codes().0, kind.codes().1),
         }
     }
+
+    /// The error as it appears within a REST answer.
+    pub fn to_json(&self) -> Value {
+        let mut json = json!({"type": self.kind.type_name(), "reason": self.reason});
+        if let Some(index) = &self.index {
+            json["index"] = index.as_str().into();
+        }
+        if let Some(shard) = self.shard {
+            json["shard"] = shard.to_string().into();
+        }
+        if let Some(cause) = &self.cause {
+            json["caused_by"] = cause.to_json();
+        }
+        json
+    }
 }
 
 impl std::ops::Deref for ApiError {
@@ -81,6 +97,9 @@ pub enum ErrorKind {
     IndexAlreadyExists,
     RoutingMissing,
     Unauthenticated,
+    Forbidden,
+    MethodNotAllowed,
+    MediaType,
     IndexNotFound,
     DocumentMissing,
     ResourceNotFound,
@@ -106,6 +125,7 @@ pub enum RpcCode {
     InvalidArgument = 3,
     NotFound = 5,
     AlreadyExists = 6,
+    PermissionDenied = 7,
     ResourceExhausted = 8,
     Aborted = 10,
     Internal = 13,
@@ -139,6 +159,9 @@ impl ErrorKind {
             Self::IndexAlreadyExists => (400, AlreadyExists, "resource_already_exists_exception"),
             Self::RoutingMissing => (400, InvalidArgument, "routing_missing_exception"),
             Self::Unauthenticated => (401, Unauthenticated, "security_exception"),
+            Self::Forbidden => (403, PermissionDenied, "security_exception"),
+            Self::MethodNotAllowed => (405, InvalidArgument, "illegal_argument_exception"),
+            Self::MediaType => (406, InvalidArgument, "media_type_header_exception"),
             Self::IndexNotFound => (404, NotFound, "index_not_found_exception"),
             Self::DocumentMissing => (404, NotFound, "document_missing_exception"),
             Self::ResourceNotFound => (404, NotFound, "resource_not_found_exception"),
