@@ -10,6 +10,7 @@ pub mod manifest;
 pub mod mapping;
 pub mod names;
 pub mod routing;
+pub mod search;
 pub mod settings;
 pub mod units;
 pub mod write;
