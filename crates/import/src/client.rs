@@ -1,0 +1,136 @@
+//! The few REST calls that the command line makes.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use bytes::Bytes;
+use reqwest::{Certificate, Method, StatusCode, Url, header};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Above the minute for which a node holds a write while a shard has no primary.
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Where a node is, and how to log in to it.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Connection {
+    /// A node's REST address
+    #[arg(long, env = "SKERRY_URL", default_value = "http://127.0.0.1:9200", hide_env_values = true)]
+    pub url: String,
+    /// The user to log in as
+    #[arg(long, env = "SKERRY_USERNAME", requires = "password")]
+    pub username: Option<String>,
+    /// That user's password; the variable keeps it out of the process list
+    #[arg(long, env = "SKERRY_PASSWORD", hide_env_values = true, requires = "username")]
+    pub password: Option<String>,
+    /// The PEM certificate of the authority that signed the node's [default: the system's authorities]
+    #[arg(long, env = "SKERRY_CA", value_name = "FILE")]
+    pub ca: Option<PathBuf>,
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    url: Url,
+    login: Option<(String, String)>,
+}
+
+pub(crate) struct Answer {
+    pub status: StatusCode,
+    pub body: Bytes,
+}
+
+/// An error as a node reports it.
+#[derive(Deserialize)]
+pub(crate) struct Failure {
+    #[serde(rename = "type")]
+    kind: String,
+    reason: Option<String>,
+    caused_by: Option<Box<Failure>>,
+}
+
+impl Client {
+    pub fn new(connection: &Connection) -> Result<Self> {
+        let url = Url::parse(&connection.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.context("--url must look like http://127.0.0.1:9200")?;
+        let mut http = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
+        if let Some(path) = &connection.ca {
+            let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            http = http.tls_certs_only(Certificate::from_pem_bundle(&pem)?);
+        } else if url.scheme() == "http" {
+            // Otherwise the system's authorities are loaded, and a small image has none.
+            http = http.tls_certs_only([]);
+        }
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+            http = http.no_proxy();
+        }
+        let login = connection.username.clone().zip(connection.password.clone());
+        Ok(Self { http: http.build()?, url, login })
+    }
+
+    pub async fn search(&self, index: &str, body: &Value) -> Result<Value> {
+        let answer = self.request(Method::POST, &[index, "_search"], body.to_string().into()).await?;
+        Ok(serde_json::from_slice(&answer.success()?)?)
+    }
+
+    /// Creates the index unless it exists, in which case its own mapping stands.
+    pub(crate) async fn ensure_index(&self, index: &str, mapping: Option<Value>) -> Result<()> {
+        let body = json!({ "mappings": mapping.unwrap_or_else(|| json!({})) });
+        let answer = self.request(Method::PUT, &[index], body.to_string().into()).await?;
+        if answer.failure().is_some_and(|failure| failure.kind == "resource_already_exists_exception") {
+            return Ok(());
+        }
+        answer.success().map(drop).with_context(|| format!("cannot create the index [{index}]"))
+    }
+
+    pub(crate) async fn refresh(&self, index: &str) -> Result<()> {
+        let answer = self.request(Method::POST, &[index, "_refresh"], Bytes::new()).await?;
+        let answer: Value = serde_json::from_slice(&answer.success()?)?;
+        if answer["_shards"]["failed"] != 0 {
+            bail!("some shards could not be refreshed: {}", answer["_shards"]);
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn request(&self, method: Method, path: &[&str], body: Bytes) -> Result<Answer> {
+        let mut url = self.url.clone();
+        url.path_segments_mut().map_err(|()| anyhow!("--url has no host"))?.pop_if_empty().extend(path);
+        let mut request = self.http.request(method, url).header(header::CONTENT_TYPE, "application/json").body(body);
+        if let Some((username, password)) = &self.login {
+            request = request.basic_auth(username, Some(password));
+        }
+        let no_answer = || format!("no answer from {}", self.url.origin().ascii_serialization());
+        let response = request.send().await.map_err(reqwest::Error::without_url).with_context(no_answer)?;
+        Ok(Answer { status: response.status(), body: response.bytes().await.with_context(no_answer)? })
+    }
+}
+
+impl Answer {
+    pub fn success(self) -> Result<Bytes> {
+        match (self.status, self.failure()) {
+            (status, _) if status.is_success() => Ok(self.body),
+            (StatusCode::UNAUTHORIZED, _) => bail!("the node wants a valid --username and --password"),
+            (_, Some(failure)) => bail!(failure.describe()),
+            (status, None) => bail!("the server answered {status}"),
+        }
+    }
+
+    fn failure(&self) -> Option<Failure> {
+        #[derive(Deserialize)]
+        struct Body {
+            error: Failure,
+        }
+        let body = (!self.status.is_success()).then_some(&self.body)?;
+        serde_json::from_slice(body).ok().map(|body: Body| body.error)
+    }
+}
+
+impl Failure {
+    pub fn describe(&self) -> String {
+        let chain = std::iter::successors(Some(self), |failure| failure.caused_by.as_deref());
+        chain.map(|failure| failure.reason.as_deref().unwrap_or(&failure.kind)).collect::<Vec<_>>().join(": ")
+    }
+}
