@@ -5,6 +5,7 @@ pub mod dates;
 pub mod document;
 pub mod error;
 pub mod ids;
+pub mod json;
 pub mod log;
 pub mod manifest;
 pub mod mapping;

@@ -50,6 +50,8 @@ pub struct TermsAggregation {
     pub show_term_doc_count_error: bool,
     /// How the keys of a date field are written.
     pub format: Option<String>,
+    /// The type to assume in an index that lacks the field.
+    pub value_type: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,6 +127,7 @@ impl TermsAggregation {
             order: vec![(BucketOrder::Count, Order::Descending)],
             show_term_doc_count_error: false,
             format: None,
+            value_type: None,
         }
     }
 
@@ -141,10 +144,11 @@ impl TermsAggregation {
                 "order" => terms.order = param.elements().map(parse_bucket_order).collect::<Result<_, _>>()?,
                 "show_term_doc_count_error" => terms.show_term_doc_count_error = param.flag()?,
                 "format" => terms.format = Some(param.text()?),
+                "value_type" => terms.value_type = Some(param.text()?),
                 // These choose among Elasticsearch's ways of reaching the same answer.
                 "execution_hint" => param.choice(&[("map", ()), ("global_ordinals", ())])?,
                 "collect_mode" => param.choice(&[("depth_first", ()), ("breadth_first", ())])?,
-                _ => return Err(param.refuse("exclude include script time_zone value_type")),
+                _ => return Err(param.refuse("exclude include script time_zone")),
             }
         }
         if terms.field.is_empty() {
