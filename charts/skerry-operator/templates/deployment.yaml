@@ -1,0 +1,56 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "skerry.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "skerry.labels" . | nindent 4 }}
+spec:
+  # One at a time: two versions of the operator would undo each other's work.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      {{- include "skerry.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "skerry.labels" . | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "skerry.name" . }}
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: operator
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | toString | default .Chart.AppVersion }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [skerry-operator]
+          env:
+            - name: SKERRY_POD
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: SKERRY_CLUSTER_DOMAIN
+              value: {{ .Values.clusterDomain | quote }}
+            - name: SKERRY_LOG
+              value: {{ .Values.logLevel | quote }}
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+      {{- range $field, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- with $value }}
+      {{ $field }}:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}

@@ -1,0 +1,196 @@
+//! The `SearchCluster` resource. The comments on its fields are what `kubectl explain` shows.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::LocalObjectReference;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::{CustomResource, KubeSchema};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+/// The pods of a cluster, and the image that they run.
+#[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[kube(
+    group = "skerry.dev",
+    version = "v1alpha1",
+    kind = "SearchCluster",
+    namespaced,
+    category = "skerry",
+    doc = "A Skerry cluster. Deleting it keeps its volumes, and applying it again brings its data back.",
+    status = "SearchClusterStatus",
+    printcolumn(name = "Status", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
+    printcolumn(name = "Health", type_ = "string", json_path = ".status.health"),
+    printcolumn(name = "Pods", type_ = "integer", json_path = ".status.pods"),
+    printcolumn(name = "Joined", type_ = "integer", json_path = ".status.joinedPods"),
+    printcolumn(name = "Master", type_ = "string", json_path = ".status.master"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    validation = Rule::new("self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')")
+        .message("the name is also a Service's: it must start with a letter and hold no dot"),
+    validation = Rule::new("self.spec.nodePools.all(pool, size(self.metadata.name) + size(pool.name) <= 51)")
+        .message("the names of the cluster and of a pool make a StatefulSet's: together they may have 51 characters")
+)]
+#[serde(rename_all = "camelCase")]
+pub struct SearchClusterSpec {
+    /// The image that the pods run. Defaults to the operator's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub image: Option<String>,
+
+    /// Secrets in this namespace with which to pull the image.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub image_pull_secrets: Vec<LocalObjectReference>,
+
+    /// Groups of identical pods. Each becomes a StatefulSet named CLUSTER-POOL.
+    #[schemars(length(min = 1, max = 32))]
+    #[x_kube(
+        merge_strategy = ListMerge::Map(vec!["name".into()]),
+        validation = Rule::new("self.exists(pool, pool.replicas > 0 && 'master' in pool.roles)")
+            .message("at least one pod needs the master role"),
+        validation = Rule::new("self.exists(pool, pool.replicas > 0 && 'data' in pool.roles)")
+            .message("at least one pod needs the data role")
+    )]
+    pub node_pools: Vec<NodePool>,
+}
+
+/// A group of identical pods.
+#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[x_kube(validation = Rule::new("!has(self.podTemplate)").message("podTemplate is not supported").field_path(".podTemplate"))]
+#[serde(rename_all = "camelCase")]
+pub struct NodePool {
+    /// The pool's name, which is part of the names of its pods and volumes.
+    #[schemars(length(max = 50), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    pub name: String,
+
+    /// The number of pods. In a pool with the data role it can grow, but not shrink.
+    #[schemars(range(min = 0, max = 1000))]
+    pub replicas: i32,
+
+    /// What the pods do: a `master` may be elected to lead the cluster, `data` holds shards, and `ingest` prepares
+    /// documents. With an empty list they only coordinate requests. The data role cannot be taken away.
+    #[serde(default = "default_roles")]
+    #[schemars(length(max = 3))]
+    #[x_kube(merge_strategy = ListMerge::Set)]
+    pub roles: Vec<PoolRole>,
+
+    /// A name for the pool's class of hardware, such as `hot` or `warm`, which its nodes report as their tier.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), pattern(r"^[a-z0-9]([-a-z0-9_]*[a-z0-9])?$"))]
+    pub tier: Option<String>,
+
+    /// The volume of each pod. It cannot be changed once the pool exists.
+    #[serde(default)]
+    pub storage: Storage,
+
+    /// The CPU and memory of each pod. Defaults to a request for 100m of CPU and 256Mi of memory, with no limits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Resources>,
+
+    /// Not supported: a pool that sets it is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_object")]
+    pub pod_template: Option<serde_json::Value>,
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PoolRole {
+    Master,
+    Data,
+    Ingest,
+}
+
+impl PoolRole {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Master => "master",
+            Self::Data => "data",
+            Self::Ingest => "ingest",
+        }
+    }
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Storage {
+    /// The size to claim, such as `100Gi`.
+    #[serde(default = "default_size")]
+    #[schemars(schema_with = "quantity")]
+    pub size: Quantity,
+
+    /// The StorageClass to claim from. Defaults to the Kubernetes cluster's default class.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage_class_name: Option<String>,
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self { size: default_size(), storage_class_name: None }
+    }
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Resources {
+    /// What the scheduler sets aside for a pod, such as `{cpu: 2, memory: 4Gi}`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "quantities")]
+    pub requests: BTreeMap<String, Quantity>,
+
+    /// The most that a pod may use.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "quantities")]
+    pub limits: BTreeMap<String, Quantity>,
+}
+
+/// What the operator last saw. Nothing depends on it, so it may be lost.
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SearchClusterStatus {
+    /// The generation of the spec that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+
+    /// `Applied` is true when the cluster's Kubernetes objects match the spec. `Ready` is true when, besides, every
+    /// pod runs that spec, is ready, and has joined a master.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+
+    /// `green` when every shard has all its copies, `yellow` when a replica is missing, and `red` when a primary is.
+    /// Absent while the cluster does not answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub health: Option<String>,
+
+    /// The pod that is master.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub master: Option<String>,
+
+    /// The number of pods that the spec asks for.
+    pub pods: i32,
+
+    /// The number of pods that are ready and have joined the master.
+    pub joined_pods: i32,
+}
+
+fn default_roles() -> Vec<PoolRole> {
+    vec![PoolRole::Master, PoolRole::Data, PoolRole::Ingest]
+}
+
+fn default_size() -> Quantity {
+    Quantity("10Gi".into())
+}
+
+fn quantity(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "x-kubernetes-int-or-string": true,
+        "pattern": r"^[0-9]+(\.[0-9]+)?([KMGTPE]i|[mkMGTPE]|[eE][0-9]+)?$",
+    })
+}
+
+fn quantities(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "object", "additionalProperties": quantity(generator) })
+}
+
+fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true })
+}

@@ -1,0 +1,58 @@
+use anyhow::{Context, anyhow};
+use clap::{Args, Parser};
+use k8s_openapi::api::core::v1::Pod;
+use kube::{Api, Client};
+use skerry_operator::Settings;
+use tracing_subscriber::EnvFilter;
+
+/// Runs the SearchClusters of every namespace.
+#[derive(Parser)]
+#[command(version)]
+struct Flags {
+    #[command(flatten)]
+    image: DefaultImage,
+
+    /// The DNS domain of the Kubernetes cluster, for the names in certificates
+    #[arg(long, env = "SKERRY_CLUSTER_DOMAIN", default_value = "cluster.local")]
+    cluster_domain: String,
+
+    /// Which messages to log, such as `debug` or `info,kube=debug`
+    #[arg(long, env = "SKERRY_LOG", default_value = "info")]
+    log: String,
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+struct DefaultImage {
+    /// The operator's own pod, whose image serves clusters that name none
+    #[arg(long, env = "SKERRY_POD")]
+    pod: Option<String>,
+
+    /// The image for clusters that name none, when the operator does not run in a pod
+    #[arg(long, env = "SKERRY_IMAGE")]
+    image: Option<String>,
+}
+
+impl DefaultImage {
+    async fn resolve(self, client: &Client) -> anyhow::Result<String> {
+        let Some(name) = self.pod else { return self.image.context("give --pod or --image") };
+        let pods = Api::<Pod>::default_namespaced(client.clone());
+        let pod = pods.get(&name).await.with_context(|| format!("cannot read the pod {name}"))?;
+        let mut containers = pod.spec.into_iter().flat_map(|spec| spec.containers);
+        let image = containers.find(|container| container.name == "operator").and_then(|container| container.image);
+        image.with_context(|| format!("the pod {name} has no container named operator"))
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let flags = Flags::parse();
+    tracing_subscriber::fmt().with_ansi(false).with_env_filter(EnvFilter::try_new(&flags.log)?).init();
+    rustls::crypto::ring::default_provider().install_default().map_err(|_| anyhow!("cannot set up TLS"))?;
+
+    let client = Client::try_default().await.context("cannot configure a Kubernetes client")?;
+    let default_image = flags.image.resolve(&client).await?;
+    tracing::info!(default_image, "watching SearchClusters");
+    skerry_operator::run(client, Settings { default_image, cluster_domain: flags.cluster_domain }).await;
+    Ok(())
+}
