@@ -1,1 +1,16 @@
-//! Tests of Skerry on a real Kubernetes.
+//! What the tests on a real Kubernetes share. They drive it as a user does, with `kubectl` and `helm`, and any step
+//! that goes wrong panics. `docs/kubernetes.md` says how to run them.
+
+mod cluster;
+mod connection;
+mod faults;
+mod history;
+mod operator;
+mod tools;
+
+pub use cluster::Cluster;
+pub use connection::{Connection, ShardCopy};
+pub use faults::Faults;
+pub use history::History;
+pub use operator::{CHART, install_time};
+pub use tools::{command, run, setting, try_run, wait_for};

@@ -133,6 +133,10 @@ mod tests {
         let der = |identity: &Identity| CertificateDer::from_pem_slice(identity.certificate.as_bytes()).unwrap();
         let mut roots = RootCertStore::empty();
         roots.add(der(ca)).unwrap();
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but it is the provider that kube and rcgen use"
+        )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let verifier = WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider).build().unwrap();
         let now = UnixTime::since_unix_epoch(now.as_duration().unsigned_abs());

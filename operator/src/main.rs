@@ -48,6 +48,10 @@ impl DefaultImage {
 async fn main() -> anyhow::Result<()> {
     let flags = Flags::parse();
     tracing_subscriber::fmt().with_ansi(false).with_env_filter(EnvFilter::try_new(&flags.log)?).init();
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but it is the provider that kube and rcgen use"
+    )]
     rustls::crypto::ring::default_provider().install_default().map_err(|_| anyhow!("cannot set up TLS"))?;
 
     let client = Client::try_default().await.context("cannot configure a Kubernetes client")?;

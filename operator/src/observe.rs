@@ -73,7 +73,7 @@ async fn objects(
     let sets = sets.into_iter().map(|set| (Key { kind: Kind::StatefulSet, name: set.name_any() }, set));
     let named = keys.into_iter().map(|key| async move {
         let object = api(client, names, key.kind).get_opt(&key.name).await?;
-        kube::Result::Ok(object.map(|object| (key, object)))
+        Ok::<_, kube::Error>(object.map(|object| (key, object)))
     });
     let named = try_join_all(named).await?.into_iter().flatten();
     Ok(sets.chain(named).map(|(key, object)| (key, json!(object))).collect())

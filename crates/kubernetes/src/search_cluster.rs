@@ -144,31 +144,33 @@ pub struct Resources {
 
 /// What the operator last saw. Nothing depends on it, so it may be lost.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 pub struct SearchClusterStatus {
     /// The generation of the spec that this status describes.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
     /// `Applied` is true when the cluster's Kubernetes objects match the spec. `Ready` is true when, besides, every
     /// pod runs that spec, is ready, and has joined a master.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
 
     /// `green` when every shard has all its copies, `yellow` when a replica is missing, and `red` when a primary is.
     /// Absent while the cluster does not answer.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub health: Option<String>,
 
     /// The pod that is master.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub master: Option<String>,
 
     /// The number of pods that the spec asks for.
+    #[serde(default)]
     pub pods: i32,
 
     /// The number of pods that are ready and have joined the master.
+    #[serde(default)]
     pub joined_pods: i32,
 }
 

@@ -1,0 +1,43 @@
+//! The one operator that the tests share.
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use crate::tools::{command, run, setting, try_run};
+
+pub const CHART: &str = "charts/skerry-operator";
+pub const NAMESPACE: &str = "skerry-e2e";
+
+static INSTALL_TIME: LazyLock<Duration> = LazyLock::new(|| {
+    let image = setting("SKERRY_E2E_IMAGE");
+    let (repository, tag) = image.rsplit_once(':').expect("SKERRY_E2E_IMAGE is REPOSITORY:TAG");
+    make_restricted_namespace(NAMESPACE);
+    run(&format!("helm uninstall skerry -n {NAMESPACE} --ignore-not-found --cascade=foreground --wait"));
+    let start = Instant::now();
+    run(&format!(
+        "helm install skerry {CHART} -n {NAMESPACE} --set image.repository={repository} --set image.tag={tag}"
+    ));
+    start.elapsed()
+});
+
+/// Installs the chart, on the first call, and returns how long `helm install` took.
+pub fn install_time() -> Duration {
+    *INSTALL_TIME
+}
+
+/// Starts or stops the operator.
+pub fn scale(replicas: u32) {
+    install_time();
+    run(&format!("kubectl -n {NAMESPACE} scale deployment/skerry-operator --replicas={replicas}"));
+    if replicas == 0 {
+        run(&format!("kubectl -n {NAMESPACE} delete pods -l app.kubernetes.io/name=skerry-operator"));
+    }
+}
+
+pub fn make_restricted_namespace(name: &str) {
+    let labels = json!({ "pod-security.kubernetes.io/enforce": "restricted" });
+    let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name, "labels": labels } });
+    try_run(&mut command("kubectl apply -f -"), &namespace.to_string()).expect("a namespace can be made");
+}

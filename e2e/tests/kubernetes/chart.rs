@@ -1,0 +1,19 @@
+use std::{env, fs};
+
+use skerry_e2e::{CHART, run};
+
+#[test]
+#[ignore = "needs helm"]
+fn the_chart_passes_lint_and_the_plain_manifests_are_its_rendering() {
+    run(&format!("helm lint --strict {CHART}"));
+    let rendering = run(&format!("helm template skerry {CHART} --namespace skerry-system"));
+    let wanted = format!("# Generated from {CHART} by the e2e tests, with UPDATE_GENERATED=1.\n{rendering}");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../manifests/operator.yaml");
+    if env::var_os("UPDATE_GENERATED").is_some() {
+        fs::write(path, &wanted).unwrap();
+    }
+    assert!(
+        fs::read_to_string(path).unwrap() == wanted,
+        "{path} is out of date: run this test with UPDATE_GENERATED=1"
+    );
+}

@@ -1,0 +1,7 @@
+//! Every test here needs tools or a Kubernetes cluster, so each is ignored unless `--ignored` is given.
+
+mod chart;
+mod faults;
+mod operator;
+mod quick_start;
+mod recovery;

@@ -1,0 +1,143 @@
+# Generated from charts/skerry-operator by the e2e tests, with UPDATE_GENERATED=1.
+---
+# Source: skerry-operator/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: skerry-operator
+  namespace: "skerry-system"
+  labels:
+    app.kubernetes.io/name: skerry-operator
+    app.kubernetes.io/instance: "skerry"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: skerry-operator/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: skerry-operator
+  labels:
+    app.kubernetes.io/name: skerry-operator
+    app.kubernetes.io/instance: "skerry"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [skerry.dev]
+    resources: [searchclusters]
+    verbs: [get, list, watch]
+  - apiGroups: [skerry.dev]
+    resources: [searchclusters/status]
+    verbs: [patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  # The objects of a cluster. Server-side apply needs both create and patch.
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [secrets, serviceaccounts, services]
+    verbs: [get, create, patch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, create, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, patch]
+  # To report on pods, and to label each with the zone of its node.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
+  # To keep a cluster off the volumes of another.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
+  # Only to be granted to a cluster's pods: Kubernetes lets no one grant what they lack.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [update]
+  - apiGroups: [skerry.dev]
+    resources: [searchstates]
+    verbs: [get, list, create, update, delete]
+---
+# Source: skerry-operator/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: skerry-operator
+  labels:
+    app.kubernetes.io/name: skerry-operator
+    app.kubernetes.io/instance: "skerry"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: skerry-operator
+subjects:
+  - kind: ServiceAccount
+    name: skerry-operator
+    namespace: "skerry-system"
+
+---
+# Source: skerry-operator/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: skerry-operator
+  namespace: "skerry-system"
+  labels:
+    app.kubernetes.io/name: skerry-operator
+    app.kubernetes.io/instance: "skerry"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  # One at a time: two versions of the operator would undo each other's work.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: skerry-operator
+      app.kubernetes.io/instance: "skerry"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: skerry-operator
+        app.kubernetes.io/instance: "skerry"
+        app.kubernetes.io/version: "0.1.0"
+    spec:
+      serviceAccountName: skerry-operator
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: operator
+          image: "skerry:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [skerry-operator]
+          env:
+            - name: SKERRY_POD
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: SKERRY_CLUSTER_DOMAIN
+              value: "cluster.local"
+            - name: SKERRY_LOG
+              value: "info"
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 10m
+              memory: 64Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
