@@ -100,6 +100,13 @@ impl<'a, L: CopyLog, S: Segments> Batch<'a, L, S> {
         }))
     }
 
+    /// Takes back all that was staged.
+    pub fn discard(&mut self) {
+        let local = &mut self.core.local;
+        local.tail.truncate_after(local.log.history().last().position);
+        *self.next_seq_no = local.next_seq_no();
+    }
+
     /// Returns the write's answer, and its position if it logs anything.
     pub fn stage(&mut self, Planned { written, change }: Planned) -> (Written, Option<Position>) {
         let position = change.map(|change| {
