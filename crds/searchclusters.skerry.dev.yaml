@@ -123,9 +123,7 @@ spec:
                       description: The volume of each pod. It cannot be changed once the pool exists.
                       properties:
                         size:
-                          default: 10Gi
                           description: The size to claim, such as `100Gi`.
-                          nullable: true
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[mkMGTPE]|[eE][0-9]+)?$
                           x-kubernetes-int-or-string: true
                         storageClassName:
@@ -134,6 +132,8 @@ spec:
                             class.
                           nullable: true
                           type: string
+                      required:
+                      - size
                       type: object
                     tier:
                       description: >-

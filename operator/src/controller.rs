@@ -40,6 +40,9 @@ pub struct Settings {
     pub cluster_domain: String,
 }
 
+/// Watches carry names alone, so that a spec that cannot be read stops only its own cluster's passes.
+type Watched = PartialObjectMeta<SearchCluster>;
+
 struct Context {
     client: Client,
     recorder: Recorder,
@@ -64,7 +67,7 @@ enum Error {
 pub async fn run(client: Client, settings: Settings) {
     let labelled = watcher::Config::default().labels(CLUSTER_LABEL);
     let recorder = Recorder::new(client.clone(), "skerry-operator".into());
-    Controller::new(Api::<SearchCluster>::all(client.clone()), watcher::Config::default())
+    Controller::new(Api::<Watched>::all(client.clone()), watcher::Config::default())
         .watches(Api::<PartialObjectMeta<StatefulSet>>::all(client.clone()), labelled.clone(), cluster_of)
         .watches(Api::<PartialObjectMeta<Pod>>::all(client.clone()), labelled, cluster_of)
         .with_config(controller::Config::default().debounce(DEBOUNCE).concurrency(MAX_CONCURRENT_PASSES))
@@ -78,11 +81,11 @@ pub async fn run(client: Client, settings: Settings) {
         .await;
 }
 
-fn cluster_of(object: impl ResourceExt) -> Option<ObjectRef<SearchCluster>> {
+fn cluster_of(object: impl ResourceExt) -> Option<ObjectRef<Watched>> {
     Some(ObjectRef::new(object.labels().get(CLUSTER_LABEL)?).within(&object.namespace()?))
 }
 
-fn retry(_: Arc<SearchCluster>, error: &Error, _: Arc<Context>) -> Action {
+fn retry(_: Arc<Watched>, error: &Error, _: Arc<Context>) -> Action {
     if let Error::Outdated = error {
         return Action::requeue(DEBOUNCE);
     }
@@ -90,8 +93,8 @@ fn retry(_: Arc<SearchCluster>, error: &Error, _: Arc<Context>) -> Action {
     Action::requeue(ERROR_INTERVAL)
 }
 
-async fn reconcile(cluster: Arc<SearchCluster>, context: Arc<Context>) -> Result<Action, Error> {
-    tokio::time::timeout(PASS_TIMEOUT, context.pass(&Names::of(&cluster))).await.unwrap_or(Err(Error::TimedOut))
+async fn reconcile(cluster: Arc<Watched>, context: Arc<Context>) -> Result<Action, Error> {
+    tokio::time::timeout(PASS_TIMEOUT, context.pass(&Names::of(&*cluster))).await.unwrap_or(Err(Error::TimedOut))
 }
 
 impl Context {

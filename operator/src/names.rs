@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{Secret, Service, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use kube::ResourceExt;
 use kube::api::ApiResource;
-use skerry_kubernetes::{NodePool, SearchCluster};
+use skerry_kubernetes::NodePool;
 
 pub const CLUSTER_LABEL: &str = "skerry.dev/cluster";
 pub const POOL_LABEL: &str = "skerry.dev/pool";
@@ -70,7 +70,7 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn of(cluster: &SearchCluster) -> Self {
+    pub fn of(cluster: &impl ResourceExt) -> Self {
         Self { cluster: cluster.name_any(), namespace: cluster.namespace().unwrap_or_default() }
     }
 

@@ -114,7 +114,6 @@ impl PoolRole {
 #[serde(rename_all = "camelCase")]
 pub struct Storage {
     /// The size to claim, such as `100Gi`.
-    #[serde(default = "default_size")]
     #[schemars(schema_with = "quantity")]
     pub size: Quantity,
 
@@ -125,7 +124,7 @@ pub struct Storage {
 
 impl Default for Storage {
     fn default() -> Self {
-        Self { size: default_size(), storage_class_name: None }
+        Self { size: Quantity("10Gi".into()), storage_class_name: None }
     }
 }
 
@@ -176,10 +175,6 @@ pub struct SearchClusterStatus {
 
 fn default_roles() -> Vec<PoolRole> {
     vec![PoolRole::Master, PoolRole::Data, PoolRole::Ingest]
-}
-
-fn default_size() -> Quantity {
-    Quantity("10Gi".into())
 }
 
 fn quantity(_: &mut SchemaGenerator) -> Schema {
