@@ -70,7 +70,8 @@ async fn ask_pod(cluster: &str, ip: IpAddr, credentials: &Credentials) -> reqwes
 }
 
 async fn get<T: DeserializeOwned>(client: &Client, url: String, credentials: &Credentials) -> reqwest::Result<T> {
-    // A password that was set from a file may end in a newline, which the nodes drop too.
-    let request = client.get(url).basic_auth(credentials.username.trim_end(), Some(credentials.password.trim_end()));
-    request.send().await?.error_for_status()?.json().await
+    // A password that was set from a file may end in a line break, which the nodes drop too.
+    let [username, password] =
+        [&credentials.username, &credentials.password].map(|text| text.trim_end_matches(['\r', '\n']));
+    client.get(url).basic_auth(username, Some(password)).send().await?.error_for_status()?.json().await
 }
