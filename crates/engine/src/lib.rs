@@ -1,1 +1,24 @@
-//! The segments of one shard copy: writing, merging, flushing and copying them.
+//! The segments of one shard copy: writing, merging, flushing and copying them. Everything here blocks.
+//!
+//! A primary's [`Writer`] turns committed log entries into [`Snapshot`]s, which never change. The [`Store`] makes
+//! a snapshot durable, or assembles one from another copy's files.
+
+mod buffer;
+mod files;
+mod merge;
+mod segment;
+mod snapshot;
+mod store;
+mod tombstones;
+mod writer;
+
+pub use merge::{Merge, Merged};
+pub use segment::{
+    BLOCK_DOCS, BOUNDS_BLOCK_DOCS, Column, DocId, END, FieldDocs, FieldReader, FieldStatistics, Norms, Postings,
+    Segment, Stored, StoredReader, Term, TermCursor, length_of_norm, metadata,
+};
+pub use skerry_storage::{Error, Result};
+pub use snapshot::{Snapshot, SnapshotStats};
+pub use store::{Incoming, Store};
+pub use tantivy::columnar::ColumnValues;
+pub use writer::Writer;

@@ -22,6 +22,24 @@ pub struct Manifest {
     pub mapping_version: MappingVersion,
     /// One more than the highest `_seq_no` up to `point`.
     pub next_seq_no: SeqNo,
+    /// Oldest documents first.
+    pub segments: Vec<SegmentRef>,
+    /// The files that keep the versions of recently deleted ids, oldest first.
+    pub tombstones: Vec<FileRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SegmentRef {
+    pub file: FileRef,
+    /// Which of its documents are deleted, if any are.
+    pub deletes: Option<FileRef>,
+}
+
+impl Manifest {
+    pub fn files(&self) -> impl Iterator<Item = &FileRef> {
+        let segments = self.segments.iter().flat_map(|segment| [&segment.file].into_iter().chain(&segment.deletes));
+        segments.chain(&self.tombstones)
+    }
 }
 
 /// An immutable file. Two copies hold the same file only if all three parts agree.
