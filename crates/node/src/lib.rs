@@ -4,6 +4,7 @@ pub mod control;
 mod node;
 pub mod pools;
 pub mod reports;
+pub mod shards;
 
 pub use control::ControlConfig;
 pub use node::{Node, NodeConfig};

@@ -14,12 +14,22 @@ use tokio::sync::oneshot;
 /// Elasticsearch's queue sizes, which clients' back-off is tuned to.
 const MAX_QUEUED_SEARCHES: usize = 1_000;
 const MAX_QUEUED_WRITES: usize = 10_000;
+/// Each copy has a few jobs at most in one of these pools.
+const MAX_QUEUED_FOR_COPIES: usize = 100_000;
 
 /// Cheap to clone. The threads end when the last clone is dropped.
 #[derive(Clone)]
 pub struct Pools {
     pub search: Pool,
+    /// Parses documents and logs them.
     pub write: Pool,
+    /// Analyses documents and writes segments. It is apart from `write`, so that no write waits behind a refresh.
+    pub(crate) index: Pool,
+    pub(crate) merge: Pool,
+    /// Short jobs that wait for the disk, above all the logs' fsyncs.
+    pub(crate) disk: Pool,
+    /// Long jobs that wait for the disk: opening, flushing, checking and deleting copies.
+    pub(crate) upkeep: Pool,
 }
 
 impl Pools {
@@ -29,6 +39,10 @@ impl Pools {
             // A search may wait for a page to be read from disk, and its core should not wait with it.
             search: Pool::start("search", cores * 3 / 2 + 1, MAX_QUEUED_SEARCHES)?,
             write: Pool::start("write", cores, MAX_QUEUED_WRITES)?,
+            index: Pool::start("index", cores, MAX_QUEUED_FOR_COPIES)?,
+            merge: Pool::start("merge", (cores / 2).max(2), MAX_QUEUED_FOR_COPIES)?,
+            disk: Pool::start("disk", (cores * 2).clamp(6, 32), MAX_QUEUED_FOR_COPIES)?,
+            upkeep: Pool::start("upkeep", cores.clamp(3, 8), MAX_QUEUED_FOR_COPIES)?,
         })
     }
 }
@@ -78,21 +92,27 @@ impl Pool {
     {
         let name = self.0.name;
         let (sender, outcome) = oneshot::channel();
-        let queued = self.enqueue(Box::new(move || {
+        let unless_dropped = move || {
             if !sender.is_closed() {
                 sender.send(job()).ok();
             }
-        }));
+        };
+        let queued = self.enqueue(Box::new(unless_dropped), self.0.max_queued);
         async move {
             queued?;
             outcome.await.map_err(|_| ErrorKind::Internal.because(format!("a {name} job panicked: see the node's log")))
         }
     }
 
-    fn enqueue(&self, job: Box<dyn FnOnce() + Send>) -> Result<(), ApiError> {
-        let Owner { name, max_queued, queue, .. } = &*self.0;
+    /// Queues a job that must not be refused or skipped. The caller bounds how many it has queued.
+    pub(crate) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        self.enqueue(Box::new(job), usize::MAX).ok();
+    }
+
+    fn enqueue(&self, job: Box<dyn FnOnce() + Send>, max_queued: usize) -> Result<(), ApiError> {
+        let Owner { name, queue, .. } = &*self.0;
         let mut state = queue.state.lock();
-        if state.jobs.len() >= *max_queued {
+        if state.jobs.len() >= max_queued {
             return Err(ErrorKind::Rejected.because(format!("the {name} queue is full at {max_queued} jobs")));
         }
         state.jobs.push_back(job);

@@ -163,9 +163,20 @@ pub struct NodeDecision {
 /// One command of `_cluster/reroute`. Nodes go by name or id.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reroute {
-    Move { index: String, shard: u32, from_node: String, to_node: String },
+    Move {
+        index: String,
+        shard: u32,
+        from_node: String,
+        to_node: String,
+    },
     /// `allocate_stale_primary` and `allocate_empty_primary`. It is refused unless `accept_data_loss` is set.
-    AllocatePrimary { index: String, shard: u32, node: String, start_from: StartFrom, accept_data_loss: bool },
+    AllocatePrimary {
+        index: String,
+        shard: u32,
+        node: String,
+        start_from: StartFrom,
+        accept_data_loss: bool,
+    },
 }
 
 impl NodeCount {

@@ -1,0 +1,133 @@
+//! What all of a node's copies share.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use parking_lot::{Mutex, RwLock};
+use skerry_analysis::Schema;
+use skerry_cluster::time::Moment;
+use skerry_model::{IndexUuid, NodeId};
+use skerry_transport::{Peer, Transport};
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::directory::Directories;
+use crate::control::Control;
+use crate::pools::Pools;
+
+const MAX_HELD_BYTES: u64 = 256 << 20;
+/// Of a container's memory limit. The indexer's buffers, requests and searches need the rest.
+const HELD_SHARE_OF_LIMIT: u64 = 6;
+const CGROUP_LIMIT_FILES: [&str; 2] = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+
+pub(super) struct Context {
+    pub control: Control,
+    pub transport: Transport,
+    pub pools: Pools,
+    pub directories: Directories,
+    pub memory: MemoryBudget,
+    /// When the recoveries of this node have used up the bandwidth that they have taken so far.
+    pub recovery_paid_until: Mutex<Instant>,
+    pub stopping: CancellationToken,
+    pub tasks: TaskTracker,
+    runtime: Handle,
+    started: Instant,
+    schemas: RwLock<HashMap<IndexUuid, Arc<Schema>>>,
+}
+
+impl Context {
+    pub fn new(data_dir: &Path, control: Control, transport: Transport, pools: Pools) -> Self {
+        Self {
+            control,
+            transport,
+            pools,
+            directories: Directories::new(data_dir),
+            memory: MemoryBudget::from_cgroup(),
+            recovery_paid_until: Mutex::new(Instant::now()),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            runtime: Handle::current(),
+            started: Instant::now(),
+            schemas: RwLock::default(),
+        }
+    }
+
+    pub fn now(&self) -> Moment {
+        Moment(self.started.elapsed())
+    }
+
+    pub fn instant(&self, moment: Moment) -> Instant {
+        self.started + moment.0
+    }
+
+    /// Runs a task until it ends or `until` is cancelled. It may be called from any thread.
+    pub fn spawn(&self, until: &CancellationToken, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn_on(until.clone().run_until_cancelled_owned(task), &self.runtime);
+    }
+
+    pub fn peer(&self, node: NodeId) -> Option<Peer> {
+        Some(Peer { id: Some(node), address: self.control.state().nodes.get(&node)?.address? })
+    }
+
+    /// The index's schema as this node's state has it now, unless the index is gone.
+    pub fn schema(&self, index: IndexUuid) -> Option<Arc<Schema>> {
+        let state = self.control.state();
+        let record = state.indices.get(&index)?;
+        let is_current = |schema: &&Arc<Schema>| {
+            Arc::ptr_eq(&schema.mapping, &record.mapping) && Arc::ptr_eq(&schema.settings, &record.settings)
+        };
+        if let Some(schema) = self.schemas.read().get(&index).filter(is_current) {
+            return Some(schema.clone());
+        }
+        let schema = Arc::new(Schema::new(record.mapping_version, record.mapping.clone(), record.settings.clone()));
+        self.schemas.write().insert(index, schema.clone());
+        Some(schema)
+    }
+
+    pub fn forget_schema(&self, index: IndexUuid) {
+        self.schemas.write().remove(&index);
+    }
+}
+
+pub(super) fn wall_clock_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+}
+
+/// Bounds the writes that all copies together hold in memory, however many shards there are.
+pub(super) struct MemoryBudget {
+    limit_bytes: u64,
+    held_bytes: AtomicU64,
+    exceeded: Notify,
+}
+
+impl MemoryBudget {
+    fn from_cgroup() -> Self {
+        let read = |path| std::fs::read_to_string(path).ok()?.trim().parse::<u64>().ok();
+        let shares = CGROUP_LIMIT_FILES.into_iter().filter_map(read).map(|limit| limit / HELD_SHARE_OF_LIMIT);
+        Self { limit_bytes: shares.fold(MAX_HELD_BYTES, u64::min), held_bytes: 0.into(), exceeded: Notify::new() }
+    }
+
+    /// One copy's share has changed.
+    pub fn adjust(&self, from_bytes: u64, to_bytes: u64) {
+        self.held_bytes.fetch_add(to_bytes.wrapping_sub(from_bytes), Ordering::Relaxed);
+        if to_bytes > from_bytes && self.is_exceeded() {
+            self.exceeded.notify_one();
+        }
+    }
+
+    fn is_exceeded(&self) -> bool {
+        self.held_bytes.load(Ordering::Relaxed) > self.limit_bytes
+    }
+
+    pub async fn exceeded(&self) {
+        while !self.is_exceeded() {
+            self.exceeded.notified().await;
+        }
+    }
+}
