@@ -39,29 +39,39 @@ pub struct Connection {
 
 impl Connection {
     pub(crate) fn open(cluster: &Cluster, object: &str, dns_name: &str) -> Self {
+        let route = match env::var_os("SKERRY_E2E_IN_NETWORK") {
+            Some(_) => Route::direct(&format!("{dns_name}.{}.svc", cluster.namespace)),
+            None => Route::forwarded(&cluster.namespace, object),
+        };
+        let (login, ca) = cluster.admin();
+        Self::new(route, Some(login), Some(ca))
+    }
+
+    /// To a node on loopback, which speaks plain text and asks for no password.
+    pub(crate) fn local(rest: &str, grpc: &str) -> Self {
+        Self::new(Route { rest: format!("http://{rest}"), grpc: grpc.to_owned(), forwarder: None }, None, None)
+    }
+
+    fn new(route: Route, login: Option<String>, ca: Option<String>) -> Self {
         // Another test may have installed it already.
         #[expect(
             deprecated,
             reason = "ring has no post-quantum key exchange, but it is the provider that kube and rcgen use"
         )]
         rustls::crypto::ring::default_provider().install_default().ok();
-        let (login, ca) = cluster.admin();
         let ca_file = NamedTempFile::new().expect("a temporary file can be made");
-        fs::write(&ca_file, &ca).expect("a temporary file can be written");
+        fs::write(&ca_file, ca.as_deref().unwrap_or_default()).expect("a temporary file can be written");
         let client = Client::builder()
-            .tls_certs_only([Certificate::from_pem(ca.as_bytes()).expect("ca.crt is a certificate")])
+            .tls_certs_only(ca.map(|ca| Certificate::from_pem(ca.as_bytes()).expect("ca.crt is a certificate")))
             .no_proxy()
             // A kept connection would pin a Service to one pod, and outlive that pod.
             .pool_max_idle_per_host(0)
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(REQUEST_TIMEOUT);
         Self {
-            login: Some(login),
+            login,
             ca_file,
-            route: match env::var_os("SKERRY_E2E_IN_NETWORK") {
-                Some(_) => Route::direct(&format!("{dns_name}.{}.svc", cluster.namespace)),
-                None => Route::forwarded(&cluster.namespace, object),
-            },
+            route,
             client: client.build().expect("the client's settings are valid"),
             runtime: runtime::Builder::new_current_thread().enable_all().build().expect("a runtime can start"),
         }
@@ -71,7 +81,7 @@ impl Connection {
     pub fn send(&self, request: &str, body: &str) -> Result<(u16, Value), String> {
         let (method, path) = request.split_once(' ').expect("a request is a method and a path");
         let method = Method::from_bytes(method.as_bytes()).expect("the method is valid");
-        let mut request = self.client.request(method, format!("https://{}{path}", self.route.rest));
+        let mut request = self.client.request(method, format!("{}{path}", self.route.rest));
         if let Some(authorization) = self.authorization() {
             request = request.header("authorization", authorization);
         }
@@ -174,7 +184,7 @@ impl Connection {
     }
 }
 
-/// The `host:port` of REST and of gRPC.
+/// The URL of REST, and the `host:port` of gRPC.
 struct Route {
     rest: String,
     grpc: String,
@@ -183,7 +193,7 @@ struct Route {
 
 impl Route {
     fn direct(host: &str) -> Self {
-        Self { rest: format!("{host}:9200"), grpc: format!("{host}:9400"), forwarder: None }
+        Self { rest: format!("https://{host}:9200"), grpc: format!("{host}:9400"), forwarder: None }
     }
 
     fn forwarded(namespace: &str, object: &str) -> Self {
@@ -198,7 +208,7 @@ impl Route {
         });
         // It prints a line for each connection, and dies if nobody reads.
         thread::spawn(move || io::copy(&mut output, &mut io::sink()));
-        Self { rest, grpc, forwarder: Some(forwarder) }
+        Self { rest: format!("https://{rest}"), grpc, forwarder: Some(forwarder) }
     }
 }
 

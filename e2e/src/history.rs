@@ -2,16 +2,18 @@
 //! the index holds with what was acknowledged.
 
 use std::io::{BufRead, BufReader, Lines};
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
 use crate::connection::Connection;
-use crate::tools::{command, setting};
+use crate::processes::Processes;
+use crate::tools::{command, run, setting};
 
 const FIXED_DOCUMENTS: u32 = 4000;
+const LONGEST_RUN: Duration = Duration::from_secs(300);
 
 pub struct History {
     checker: Child,
@@ -40,15 +42,26 @@ impl History {
         length: Duration,
         request_timeout: Duration,
     ) -> Self {
-        let mut checker = command(&format!(
-            "{launcher} {} --index {index} --documents {FIXED_DOCUMENTS} --seconds {} --timeout {}",
-            setting("SKERRY_E2E_HISTORY"),
-            length.as_secs(),
-            request_timeout.as_secs(),
-        ));
+        let mut checker = checker(launcher, index, length, request_timeout);
         checker.arg("--user").args(&connection.login).arg("--ca").arg(connection.ca_file.path());
         // Not the Service: a pod that is cut off has to go on getting requests.
         checker.args(cluster.pods("/status/podIP").values().map(|ip| format!("https://{ip}:9200")));
+        Self::spawn(checker, index)
+    }
+
+    /// Returns once the load is on, which lasts until [`stop`](Self::stop).
+    pub fn start_on(processes: &Processes, index: &str) -> Self {
+        let mut checker = checker("", index, LONGEST_RUN, Duration::from_secs(1));
+        checker.args(processes.urls());
+        Self::spawn(checker, index)
+    }
+
+    pub fn stop(self) -> Self {
+        run(&format!("kill -INT {}", self.checker.id()));
+        self
+    }
+
+    fn spawn(mut checker: Command, index: &str) -> Self {
         let mut checker = checker.stdout(Stdio::piped()).spawn().expect("the history checker can start");
         let output = BufReader::new(checker.stdout.take().expect("stdout is piped")).lines();
         let mut history = Self { checker, output };
@@ -65,6 +78,15 @@ impl History {
         assert!(self.checker.wait().is_ok_and(|status| status.success()), "the history of {during} is not clean");
         serde_json::from_str(&figures).expect("the checker's last line is JSON")
     }
+}
+
+fn checker(launcher: &str, index: &str, length: Duration, request_timeout: Duration) -> Command {
+    command(&format!(
+        "{launcher} {} --index {index} --documents {FIXED_DOCUMENTS} --seconds {} --timeout {}",
+        setting("SKERRY_E2E_HISTORY"),
+        length.as_secs(),
+        request_timeout.as_secs(),
+    ))
 }
 
 impl Drop for History {

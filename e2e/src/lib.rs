@@ -6,6 +6,7 @@ mod connection;
 mod faults;
 mod history;
 mod operator;
+mod processes;
 mod tools;
 
 pub use cluster::Cluster;
@@ -13,4 +14,5 @@ pub use connection::{Connection, ShardCopy};
 pub use faults::Faults;
 pub use history::History;
 pub use operator::{CHART, install_time};
+pub use processes::Processes;
 pub use tools::{command, run, setting, try_run, wait_for};

@@ -5,5 +5,6 @@
 mod chart;
 mod faults;
 mod operator;
+mod processes;
 mod quick_start;
 mod recovery;

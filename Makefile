@@ -1,0 +1,23 @@
+.PHONY: build demo test lint simulate generate image
+
+IMAGE ?= skerry:dev
+SEEDS ?= 5000
+
+build: ## Both binaries, in target/release
+	cargo build --locked --release
+
+demo: ## Start a node, load the sample and search it
+	cargo run --locked --release -- demo
+
+test: ## Every test that needs only Rust
+	cargo test --locked --workspace
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+generate: ## Rewrite crds/, the chart's copy of them and the plain manifests
+	UPDATE_GENERATED=1 cargo test --locked -p skerry-kubernetes
+
+image:
+	docker build --tag $(IMAGE) .
