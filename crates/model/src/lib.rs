@@ -13,6 +13,7 @@ pub mod names;
 pub mod routing;
 pub mod search;
 pub mod settings;
+mod source;
 pub mod units;
 pub mod write;
 

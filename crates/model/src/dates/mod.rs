@@ -1,33 +1,123 @@
-//! Date formats, time zones and date math.
-use crate::ApiError;
+//! Date formats, time zones and date math. An instant is a count of milliseconds since 1970.
+
+mod math;
+mod named;
+mod pattern;
+mod read;
+#[cfg(test)]
+mod tests;
+mod write;
+mod zone;
+
+use std::sync::{Arc, LazyLock};
+
 use serde::{Deserialize, Serialize};
 
+pub use math::DateContext;
+pub use zone::Zone;
+
+use crate::{ApiError, ErrorKind};
+use pattern::Item;
+
+const DEFAULT_FORMAT: &str = "strict_date_optional_time||epoch_millis";
+const MAX_FORMAT_BYTES: usize = 1024;
+
 /// One or more formats joined by `||`. The default is `strict_date_optional_time||epoch_millis`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct DateFormat(String);
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct DateFormat(Arc<Compiled>);
+
+#[derive(Debug)]
+struct Compiled {
+    text: String,
+    /// Never empty. A date is read by the first that fits it, and written by the first of all.
+    layouts: Vec<Layout>,
+    starts_with_iso: bool,
+}
+
+#[derive(Debug)]
+enum Layout {
+    /// A count since 1970, of units that have this many decimal places of milliseconds.
+    Epoch {
+        decimals: u32,
+    },
+    Pattern(Vec<Item>),
+}
+
+/// Which end is meant by a date that covers a span of time, such as a day.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rounding {
+    Down,
+    Up,
+}
+
 impl DateFormat {
-    pub fn parse(_text: &str) -> Result<Self, ApiError> {
-        todo!()
+    /// Reads Elasticsearch's named formats and Java's patterns.
+    pub fn parse(text: &str) -> Result<Self, ApiError> {
+        let refuse = |fault| ErrorKind::IllegalArgument.because(format!("Invalid format: [{text:.100}]: {fault}"));
+        if text.len() > MAX_FORMAT_BYTES {
+            return Err(refuse(format!("it is longer than {MAX_FORMAT_BYTES} bytes")));
+        }
+        let layouts = text.split("||").map(named::layout).collect::<Result<_, _>>().map_err(refuse)?;
+        let starts_with_iso = text.split("||").next().is_some_and(named::is_iso);
+        Ok(Self(Arc::new(Compiled { text: text.to_owned(), layouts, starts_with_iso })))
     }
-    /// Writes an instant in the first of the formats.
-    pub fn format(&self, _millis: i64, _zone: &Zone) -> String {
-        todo!()
+
+    /// Reads a document's date. It is in UTC unless it says otherwise.
+    pub fn millis(&self, text: &str) -> Result<i64, ApiError> {
+        self.read(text, &Zone::UTC, Rounding::Down).ok_or_else(|| ErrorKind::IllegalArgument.because(self.misfit(text)))
+    }
+
+    /// Writes an instant in the first of the formats, or as a number if its year has more than four digits.
+    pub fn format(&self, millis: i64, zone: &Zone) -> String {
+        let written = match &self.0.layouts[0] {
+            Layout::Epoch { decimals } => Some(write::epoch(millis, *decimals)),
+            Layout::Pattern(items) => write::pattern(items, millis, zone),
+        };
+        written.unwrap_or_else(|| millis.to_string())
+    }
+
+    fn read(&self, text: &str, zone: &Zone, rounding: Rounding) -> Option<i64> {
+        if self.0.starts_with_iso
+            && let Some(millis) = read::utc_timestamp(text, rounding)
+        {
+            return Some(millis);
+        }
+        self.0.layouts.iter().find_map(|layout| match layout {
+            Layout::Epoch { decimals } => read::epoch(text, *decimals, rounding),
+            Layout::Pattern(items) => read::pattern(items, text, zone, rounding),
+        })
+    }
+
+    fn misfit(&self, text: &str) -> String {
+        format!("failed to parse date field [{text:.100}] with format [{}]", self.0.text)
     }
 }
-/// An offset such as `+01:00` or a name such as `Europe/Oslo`. The default is UTC.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Zone(String);
-impl Zone {
-    pub fn parse(_text: &str) -> Result<Self, ApiError> {
-        todo!()
+
+impl Default for DateFormat {
+    fn default() -> Self {
+        static DEFAULT: LazyLock<DateFormat> =
+            LazyLock::new(|| DateFormat::parse(DEFAULT_FORMAT).expect("the default format is valid"));
+        DEFAULT.clone()
     }
 }
-/// How a query wants its dates read.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct DateContext<'a> {
-    pub now_ms: i64,
-    /// Used in place of the field's format.
-    pub format: Option<&'a DateFormat>,
-    /// The zone of dates that name none, and of rounding.
-    pub time_zone: Option<&'a Zone>,
+
+impl PartialEq for DateFormat {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.text == other.0.text
+    }
+}
+
+impl From<DateFormat> for String {
+    fn from(format: DateFormat) -> Self {
+        format.0.text.clone()
+    }
+}
+
+impl TryFrom<String> for DateFormat {
+    type Error = ApiError;
+
+    fn try_from(text: String) -> Result<Self, ApiError> {
+        Self::parse(&text)
+    }
 }

@@ -1,9 +1,22 @@
 //! A document's source: parsing it against a mapping, merging an update into it, and filtering it.
-use crate::ApiError;
-use crate::mapping::{DynamicFields, FieldId, Mapping};
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+
+mod filter;
+mod parse;
+#[cfg(test)]
+mod tests;
+mod update;
+
+use std::ops::Range;
+
+pub use filter::SourceFilter;
+pub use parse::{parse_document, reparse_document};
+pub use update::merge_source;
+
+use crate::mapping::{DynamicFields, FieldId, unparsable};
+use crate::{ApiError, ErrorKind};
+
+/// The longest term that Lucene can index, and so the longest that Elasticsearch accepts.
+pub const MAX_TERM_BYTES: usize = 32_766;
 
 #[derive(Debug)]
 pub enum Parsed {
@@ -12,15 +25,27 @@ pub enum Parsed {
     NeedsFields(DynamicFields),
 }
 
-/// A document's values, checked so that indexing them cannot fail.
+/// A document's values, checked so that indexing them cannot fail: no term is too long, and no field's positions
+/// pass `i32::MAX`.
 #[derive(Clone, Debug, Default)]
-pub struct ParsedDocument {}
+pub struct ParsedDocument {
+    /// The strings among the values, end to end. A field and its multi-fields share one.
+    strings: String,
+    values: Vec<(FieldId, StoredValue)>,
+}
+
+#[derive(Clone, Debug)]
+enum StoredValue {
+    Text(Range<usize>),
+    Keyword(Range<usize>),
+    Number(u64),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FieldValue<'a> {
     /// To be analysed.
     Text(&'a str),
-    /// One term, of at most 32,766 bytes. It may be empty.
+    /// One term, of at most [`MAX_TERM_BYTES`]. It may be empty.
     Keyword(&'a [u8]),
     /// A number, boolean or date, in an encoding that keeps their order.
     Number(u64),
@@ -29,36 +54,21 @@ pub enum FieldValue<'a> {
 impl ParsedDocument {
     /// The values in document order, each followed by its multi-fields'. A field's values need not be adjacent.
     pub fn values(&self) -> impl Iterator<Item = (FieldId, FieldValue<'_>)> {
-        std::iter::empty()
+        self.values.iter().map(|(field, value)| {
+            let value = match value {
+                StoredValue::Text(range) => FieldValue::Text(&self.strings[range.clone()]),
+                StoredValue::Keyword(range) => FieldValue::Keyword(&self.strings.as_bytes()[range.clone()]),
+                StoredValue::Number(encoded) => FieldValue::Number(*encoded),
+            };
+            (*field, value)
+        })
     }
 }
 
-pub fn parse_document(_mapping: &Mapping, _source: &Bytes) -> Result<Parsed, ApiError> {
-    todo!()
-}
-pub fn reparse_document(_mapping: &Mapping, _source: &Bytes) -> ParsedDocument {
-    todo!()
-}
-/// `None` if the update changes nothing.
-pub fn merge_source(_current: &[u8], _partial: &[u8]) -> Result<Option<Bytes>, ApiError> {
-    todo!()
-}
-
-/// Which parts of `_source` an answer carries. The default is all of it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SourceFilter {
-    /// `_source: false`.
-    pub disabled: bool,
-    pub includes: Vec<String>,
-    pub excludes: Vec<String>,
-}
-impl SourceFilter {
-    /// Reads the `_source` of a request body: a boolean, a pattern, a list, or `includes` and `excludes`.
-    pub fn parse(_json: &Value) -> Result<Self, ApiError> {
-        todo!()
-    }
-    /// `None` if the answer is to have no `_source`.
-    pub fn apply(&self, source: &Bytes) -> Option<Bytes> {
-        Some(source.clone())
+/// Elasticsearch reports a source that is not JSON as a document that it failed to parse.
+fn as_document_error(error: ApiError) -> ApiError {
+    match error.kind {
+        ErrorKind::MalformedJson => unparsable(format!("failed to parse: {error}")).caused_by(error),
+        _ => error,
     }
 }

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::dates::DateFormat;
+use crate::source::Scalar;
+use crate::{ApiError, ErrorKind};
 
 /// A field's number within its mapping. Numbers count from 0 and are never reused, so segments can store them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -39,7 +41,7 @@ pub struct Field {
     /// For a multi-field, the field whose values it takes.
     pub parent: Option<FieldId>,
     pub(crate) ignore_above: Option<u32>,
-    pub(crate) null_value: Option<Value>,
+    pub(crate) null_value: Option<Scalar<'static>>,
     pub(crate) coerce: bool,
     /// The parameters as `GET _mapping` shows them, less `fields`. All of the above derive from these.
     pub(super) definition: Map<String, Value>,
@@ -83,18 +85,24 @@ pub enum AnalyzerName {
 }
 
 impl AnalyzerName {
-    pub fn parse(name: &str) -> Result<Self, crate::ApiError> {
+    pub fn parse(name: &str) -> Result<Self, ApiError> {
         match name {
             "standard" | "default" => Ok(Self::Standard),
             "keyword" => Ok(Self::Keyword),
-            _ => {
-                Err(crate::ErrorKind::IllegalArgument.because(format!("Skerry does not support the analyzer [{name}]")))
-            }
+            _ => Err(ErrorKind::IllegalArgument.because(format!("Skerry does not support the analyzer [{name}]"))),
         }
     }
 }
 
 impl FieldKind {
+    /// The kind with this `type`. A date has the default format.
+    pub(super) fn named(name: &str) -> Option<Self> {
+        use NumberKind::*;
+        let numbers = [Long, Integer, Short, Byte, Double, Float].map(Self::Number);
+        let others = [Self::Text, Self::Keyword, Self::Boolean, Self::Date(DateFormat::default())];
+        others.into_iter().chain(numbers).find(|kind| kind.name() == name)
+    }
+
     /// The `type` in a mapping.
     pub fn name(&self) -> &'static str {
         match self {

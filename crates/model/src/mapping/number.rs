@@ -1,56 +1,120 @@
-use super::FieldKind;
-use crate::ApiError;
-use crate::dates::DateContext;
-use serde_json::Value;
-use std::ops::{Bound, RangeInclusive};
+//! Numbers, booleans and dates are all indexed as a `u64` that sorts as they do.
+
+use std::cmp::Ordering;
+use std::ops::RangeInclusive;
+
+use super::{FieldKind, NumberKind};
+use crate::source::{Scalar, ScalarKind};
+use crate::{ApiError, ErrorKind};
 
 const SIGN: u64 = 1 << 63;
 
-/// Integers, dates and booleans (0 and 1), so that unsigned order is their order.
+/// Encodes an integer, a date, or a boolean as 0 or 1.
 pub fn encode_i64(value: i64) -> u64 {
     value as u64 ^ SIGN
 }
+
 pub fn decode_i64(encoded: u64) -> i64 {
     (encoded ^ SIGN) as i64
 }
-/// Doubles, and floats widened to doubles.
+
+/// Encodes a double, or a float widened to one. As in Lucene, -0.0 is less than 0.0.
 pub fn encode_f64(value: f64) -> u64 {
     let bits = value.to_bits();
     if bits & SIGN == 0 { bits ^ SIGN } else { !bits }
 }
+
 pub fn decode_f64(encoded: u64) -> f64 {
     f64::from_bits(if encoded & SIGN == 0 { !encoded } else { encoded ^ SIGN })
 }
 
-/// These are for kinds that are [numeric](FieldKind::is_numeric).
 impl FieldKind {
-    /// The encoded values that a `range` query matches, or `None` if there can be none. A null bound is no bound.
-    pub fn range(
-        &self,
-        _lower: Bound<&Value>,
-        _upper: Bound<&Value>,
-        _dates: &DateContext,
-    ) -> Result<Option<RangeInclusive<u64>>, ApiError> {
-        todo!()
+    /// Encodes a document's value. To coerce is to take numbers from strings, and integers from fractions.
+    pub(crate) fn encode_scalar(&self, value: &Scalar<'_>, coerce: bool) -> Result<u64, ApiError> {
+        let text = &*value.text;
+        match self {
+            Self::Number(_) if !coerce && value.kind == ScalarKind::String => {
+                Err(invalid(text, "is a string, and [coerce] is false"))
+            }
+            Self::Number(kind) if self.is_floating() => kind.parse_finite(value).map(encode_f64),
+            Self::Number(kind) => match kind.parse_integer(text)? {
+                Truncated { rest, .. } if rest.is_ne() && !coerce => Err(invalid(text, "has a decimal part")),
+                Truncated { whole, .. } => Ok(encode_i64(whole)),
+            },
+            Self::Boolean if text.is_empty() => Ok(encode_i64(0)),
+            Self::Boolean => parse_boolean(text),
+            Self::Date(format) => format.millis(text).map(encode_i64),
+            Self::Text | Self::Keyword => Err(self.not_numeric()),
+        }
     }
-    /// The encoded values that a `term` query matches: one, or none (1.5 in a long), or a span (a whole day).
-    pub fn term_range(&self, _literal: &Value, _dates: &DateContext) -> Result<Option<RangeInclusive<u64>>, ApiError> {
-        todo!()
+
+    pub(super) fn not_numeric(&self) -> ApiError {
+        ErrorKind::IllegalArgument.because(format!("a field of type [{}] holds no numbers", self.name()))
     }
-    /// Encodes a `search_after` or `missing` value. It takes back whatever `sort_value` gives.
-    pub fn encode(&self, _literal: &Value, _dates: &DateContext) -> Result<u64, ApiError> {
-        todo!()
+}
+
+/// A number cut towards zero.
+pub(super) struct Truncated {
+    pub whole: i64,
+    /// How the number compares with `whole`.
+    pub rest: Ordering,
+}
+
+impl NumberKind {
+    pub(super) fn parse_integer(self, text: &str) -> Result<Truncated, ApiError> {
+        let (whole, rest) = match text.parse::<i64>() {
+            Ok(whole) => (whole.into(), Ordering::Equal),
+            Err(_) => truncate(text).ok_or_else(|| invalid(text, "is not a number"))?,
+        };
+        let (range, name) = self.integer_range();
+        let whole = i64::try_from(whole).ok().filter(|whole| range.contains(whole));
+        Ok(Truncated { whole: whole.ok_or_else(|| invalid(text, &format!("is out of range for {name}")))?, rest })
     }
-    /// A value as a hit's `sort` shows it. Dates are milliseconds, and booleans 0 or 1.
-    pub fn sort_value(&self, _encoded: u64) -> Value {
-        todo!()
+
+    fn integer_range(self) -> (RangeInclusive<i64>, &'static str) {
+        match self {
+            Self::Byte => (i8::MIN.into()..=i8::MAX.into(), "a byte"),
+            Self::Short => (i16::MIN.into()..=i16::MAX.into(), "a short"),
+            Self::Integer => (i32::MIN.into()..=i32::MAX.into(), "an integer"),
+            Self::Long | Self::Double | Self::Float => (i64::MIN..=i64::MAX, "a long"),
+        }
     }
-    /// A value as a bucket's `key` shows it: like `sort_value`, but with floats widened to doubles.
-    pub fn bucket_key(&self, _encoded: u64) -> Value {
-        todo!()
+
+    /// Rounds to this kind's precision.
+    pub(super) fn parse_floating(self, value: &Scalar<'_>) -> Result<f64, ApiError> {
+        let text = value.text.trim();
+        let number = if self == Self::Float { text.parse::<f32>().map(f64::from) } else { text.parse() };
+        let number = number.ok().filter(|number| !number.is_nan()).ok_or_else(|| invalid(text, "is not a number"))?;
+        // The integer -0 is plain zero.
+        Ok(if value.kind == ScalarKind::Integer { number + 0.0 } else { number })
     }
-    /// A bucket's `key_as_string`, which dates and booleans have.
-    pub fn key_as_string(&self, _encoded: u64) -> Option<String> {
-        todo!()
+
+    pub(super) fn parse_finite(self, value: &Scalar<'_>) -> Result<f64, ApiError> {
+        let number = self.parse_floating(value)?;
+        let name = || FieldKind::Number(self).name();
+        let refuse = || invalid(&value.text, &format!("is out of range: [{}] supports only finite values", name()));
+        if number.is_finite() { Ok(number) } else { Err(refuse()) }
     }
+}
+
+/// Goes through a double only when there is an exponent, since a double cannot hold every long.
+fn truncate(text: &str) -> Option<(i128, Ordering)> {
+    let number = text.parse::<f64>().ok().filter(|number| !number.is_nan())?;
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    if let Ok(whole) = whole.parse()
+        && fraction.bytes().all(|digit| digit.is_ascii_digit())
+    {
+        let sign = if number.is_sign_negative() { Ordering::Less } else { Ordering::Greater };
+        return Some((whole, if fraction.bytes().all(|digit| digit == b'0') { Ordering::Equal } else { sign }));
+    }
+    Some((number as i128, number.total_cmp(&number.trunc())))
+}
+
+pub(super) fn parse_boolean(text: &str) -> Result<u64, ApiError> {
+    let flag: bool = text.parse().map_err(|_| invalid(text, "is not a boolean: only [true] or [false] are allowed"))?;
+    Ok(encode_i64(flag.into()))
+}
+
+fn invalid(text: &str, fault: &str) -> ApiError {
+    ErrorKind::IllegalArgument.because(format!("Value [{text:.100}] {fault}"))
 }
