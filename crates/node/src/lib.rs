@@ -1,9 +1,12 @@
 //! A running node: drives the state machines and coordinates requests.
 
 pub mod control;
+mod coordinator;
+mod identity;
 mod node;
 pub mod pools;
 pub mod reports;
+mod serving;
 pub mod shards;
 
 pub use control::ControlConfig;

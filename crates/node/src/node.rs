@@ -1,16 +1,20 @@
-//! Starting and stopping a node.
-#![expect(unused_variables)]
+//! Starting and stopping a node. Its operations are in [`crate::coordinator`].
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use serde_json::Value;
-use skerry_model::ApiError;
-use skerry_model::api::*;
-use skerry_model::search::{SearchRequest, SearchResponse, ShardSummary};
-use skerry_transport::Network;
+use parking_lot::Mutex;
+use skerry_model::{ApiError, ErrorKind};
+use skerry_storage::DirectoryLock;
+use skerry_transport::{Network, Transport};
+use tokio::task::spawn_blocking;
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::control::ControlConfig;
-use crate::reports::*;
+use crate::control::{Control, ControlConfig};
+use crate::coordinator::{IdGenerator, Loads};
+use crate::pools::Pools;
+use crate::reports::About;
+use crate::shards::Shards;
+use crate::{identity, serving};
 
 pub struct NodeConfig {
     pub cluster_name: String,
@@ -20,107 +24,65 @@ pub struct NodeConfig {
     pub control: ControlConfig,
 }
 
-/// Cheap to clone.
+/// A running node, which coordinates any request for the whole cluster. Cheap to clone.
 #[derive(Clone)]
-pub struct Node {}
+pub struct Node(pub(crate) Arc<Parts>);
+
+pub(crate) struct Parts {
+    pub cluster_name: String,
+    pub node_name: String,
+    pub control: Control,
+    pub transport: Transport,
+    pub pools: Pools,
+    pub ids: IdGenerator,
+    pub loads: Loads,
+    shards: Shards,
+    /// Let go at shutdown, however many handles remain.
+    held: Mutex<Option<(DirectoryLock, AbortOnDropHandle<()>)>>,
+}
 
 impl Node {
+    /// Returns once the node can take requests. A member goes on to join its cluster in the background.
     pub async fn start(config: NodeConfig) -> Result<Self, ApiError> {
-        todo!()
+        let NodeConfig { cluster_name, network, control } = config;
+        let (data_dir, node_name) = (control.data_dir.clone(), control.node_name.clone());
+        let (directory, cluster) = (data_dir.clone(), control.stores.is_some().then(|| cluster_name.clone()));
+        let (id, lock) = spawn_blocking(move || identity::claim(&directory, cluster)).await.map_err(cannot_start)??;
+
+        let pools = Pools::start().map_err(cannot_start)?;
+        let transport = Transport::start(&cluster_name, id, network);
+        let control = Control::start(control, transport.clone()).await?;
+        let shards = Shards::start(&data_dir, control.clone(), transport.clone(), pools.clone()).await?;
+        let upkeep = serving::start(&transport, control.clone(), shards.clone(), pools.clone());
+
+        let (ids, loads) = (IdGenerator::new(identity::random_u64()), Loads::default());
+        let held = Mutex::new(Some((lock, upkeep)));
+        Ok(Self(Arc::new(Parts { cluster_name, node_name, control, transport, pools, ids, loads, shards, held })))
     }
+
     /// Hands over primaries and the Lease. The node goes on answering requests.
     pub async fn leave(&self) {
-        todo!()
+        self.0.control.leave().await;
     }
-    /// Call it after `leave`, once the last client has been answered.
+
+    /// Call it after [`leave`](Self::leave), once the last client has been answered.
     pub async fn shutdown(&self) {
-        todo!()
+        self.0.control.stop().await;
+        self.0.shards.close().await;
+        self.0.transport.close().await;
+        self.0.held.lock().take();
     }
+
     pub fn set_zone(&self, zone: Option<String>) {
-        todo!()
+        self.0.control.set_zone(zone);
     }
+
     pub fn about(&self) -> About {
-        todo!()
+        let cluster_uuid = Some(self.0.control.state().catalog.cluster_uuid.clone()).filter(|uuid| !uuid.is_empty());
+        About { node_name: self.0.node_name.clone(), cluster_name: self.0.cluster_name.clone(), cluster_uuid }
     }
+}
 
-    /// Fails as a whole only if it is empty or an item is invalid.
-    pub async fn bulk(&self, items: Vec<WriteItem>, options: WriteOptions) -> Result<BulkResponse, ApiError> {
-        todo!()
-    }
-    pub async fn write(&self, item: WriteItem, options: WriteOptions) -> Result<WriteOutcome, ApiError> {
-        todo!()
-    }
-    pub async fn get(&self, item: GetItem, options: &GetOptions) -> GetOutcome {
-        todo!()
-    }
-    pub async fn multi_get(&self, items: Vec<GetItem>, options: &GetOptions) -> Result<Vec<GetOutcome>, ApiError> {
-        todo!()
-    }
-    /// It calls `request.validate()`. A count is a search for `SearchRequest::counting(query)`.
-    pub async fn search(
-        &self,
-        scope: &SearchScope,
-        request: std::sync::Arc<SearchRequest>,
-    ) -> Result<SearchResponse, ApiError> {
-        todo!()
-    }
-
-    pub async fn create_index(&self, request: CreateIndex) -> Result<IndexCreated, ApiError> {
-        todo!()
-    }
-    /// Serves GET and HEAD of an index, its mapping and its settings.
-    pub async fn describe_indices(&self, indices: &IndexSelector) -> Result<Vec<IndexDescription>, ApiError> {
-        todo!()
-    }
-    /// These return whether every live node acknowledged the change.
-    pub async fn delete_indices(&self, indices: &IndexSelector, timeout: Duration) -> Result<bool, ApiError> {
-        todo!()
-    }
-    pub async fn put_mapping(
-        &self,
-        indices: &IndexSelector,
-        mapping: &Value,
-        timeout: Duration,
-    ) -> Result<bool, ApiError> {
-        todo!()
-    }
-    pub async fn put_settings(
-        &self,
-        indices: &IndexSelector,
-        settings: &Value,
-        preserve_existing: bool,
-        timeout: Duration,
-    ) -> Result<bool, ApiError> {
-        todo!()
-    }
-    pub async fn refresh(&self, indices: &IndexSelector) -> Result<ShardSummary, ApiError> {
-        todo!()
-    }
-    pub async fn flush(&self, indices: &IndexSelector) -> Result<ShardSummary, ApiError> {
-        todo!()
-    }
-    pub async fn stats(&self, indices: &IndexSelector) -> Result<StatsResponse, ApiError> {
-        todo!()
-    }
-
-    pub async fn health(&self, request: &HealthRequest) -> Result<ClusterHealth, ApiError> {
-        todo!()
-    }
-    /// The live nodes, by name. Fails with `MasterNotDiscovered` if this node has no master.
-    pub async fn nodes(&self) -> Result<Vec<NodeReport>, ApiError> {
-        todo!()
-    }
-    pub async fn cluster_settings(&self) -> Result<StoredSettings, ApiError> {
-        todo!()
-    }
-    pub async fn put_cluster_settings(&self, update: SettingsUpdate, timeout: Duration) -> Result<bool, ApiError> {
-        todo!()
-    }
-    /// Without a name, explains the first unassigned copy.
-    pub async fn explain_allocation(&self, copy: Option<&CopyName>) -> Result<AllocationExplanation, ApiError> {
-        todo!()
-    }
-    pub async fn reroute(&self, commands: Vec<Reroute>, timeout: Duration) -> Result<bool, ApiError> {
-        todo!()
-    }
+fn cannot_start(error: impl std::error::Error) -> ApiError {
+    ErrorKind::Internal.because(format!("cannot start the node's threads: {error}"))
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{ApiError, SeqNo, Term};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SearchResponse {
     pub took_ms: u64,
     pub timed_out: bool,
@@ -18,7 +18,7 @@ pub struct SearchResponse {
     pub aggregations: Vec<AggregationResult>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ShardSummary {
     pub total: u32,
     pub successful: u32,
@@ -27,14 +27,14 @@ pub struct ShardSummary {
     pub failures: Vec<ApiError>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TotalHits {
     pub value: u64,
     /// False when counting stopped at `value`, and more documents match.
     pub is_exact: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hit {
     pub index: String,
     pub id: String,
@@ -58,19 +58,19 @@ pub enum Scalar {
     Text(String),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AggregationResult {
     pub name: String,
     pub meta: Option<Value>,
     pub value: AggregationValue,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum AggregationValue {
     Terms(TermsResult),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TermsResult {
     pub key_type: KeyType,
     /// The most documents that a term left out of `buckets` can have, or -1 if the order allows no bound.
@@ -86,7 +86,7 @@ pub enum KeyType {
     Double,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bucket {
     pub key: Scalar,
     /// Present for dates and booleans.

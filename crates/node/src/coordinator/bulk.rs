@@ -1,0 +1,204 @@
+//! Writes: checked, given ids, split by shard, sent side by side, and answered in the order they came.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::future::join_all;
+use futures::{StreamExt, stream};
+use skerry_cluster::state::{ClusterState, IndexRecord};
+use skerry_model::api::{
+    Acknowledged, ActionKind, BulkResponse, CreateIndex, WriteItem, WriteOptions, WriteOutcome, invalid_request,
+};
+use skerry_model::document::SourceFilter;
+use skerry_model::write::{Action, Condition, RefreshPolicy, Write, WriteResult, Written};
+use skerry_model::{ApiError, ErrorKind, ShardId};
+
+use super::primary::Delivery;
+use super::{in_request_order, located, resolve, shard_for_document, wall_clock_ms};
+use crate::Node;
+use crate::shards::{ShardWrite, ShardWritten};
+
+/// How many indices one bulk asks the master for at a time.
+const MAX_CONCURRENT_CREATIONS: usize = 16;
+
+/// The writes for one shard, in the order of the request.
+struct Batch {
+    index: Arc<IndexRecord>,
+    writes: Vec<Write>,
+    slots: Vec<Slot>,
+}
+
+/// What a write's answer needs and its shard does not.
+struct Slot {
+    position: usize,
+    index: Arc<str>,
+    source_filter: Option<Arc<SourceFilter>>,
+}
+
+/// Why some of a bulk's indices could not be had.
+type Unavailable = BTreeMap<Arc<str>, ApiError>;
+
+impl Node {
+    pub async fn write(&self, item: WriteItem, options: WriteOptions) -> Result<WriteOutcome, ApiError> {
+        let outcome = self.bulk(vec![item], options).await?.items.pop();
+        outcome.ok_or_else(|| ErrorKind::Internal.because("a write was left without an answer"))
+    }
+
+    /// Fails as a whole only if it is empty or an item is invalid, and then nothing is written.
+    pub async fn bulk(&self, items: Vec<WriteItem>, options: WriteOptions) -> Result<BulkResponse, ApiError> {
+        let started = Instant::now();
+        let conditions = conditions(&items)?;
+        let unavailable = self.create_missing_indices(&items, &conditions, options).await;
+
+        let (state, now_ms) = (self.0.control.state(), wall_clock_ms());
+        let mut answers = Vec::with_capacity(items.len());
+        let mut batches = BTreeMap::new();
+        for (position, (item, condition)) in items.into_iter().zip(conditions).enumerate() {
+            let WriteItem { index, id, routing, action, source_filter, .. } = item;
+            let id_is_generated = id.is_none();
+            let id = id.unwrap_or_else(|| self.0.ids.next(now_ms));
+            let routing = routing.filter(|routing| !routing.is_empty());
+            let slot = Slot { position, index, source_filter };
+            let target = condition.and_then(|condition| {
+                let index = find_index(&state, &slot.index, &unavailable)?;
+                Ok((index, shard_for_document(index, &id, routing.as_deref())?, condition))
+            });
+            match target {
+                Ok((index, shard, condition)) => {
+                    let batch = batches.entry(shard).or_insert_with(|| Batch::new(index));
+                    batch.writes.push(Write { id, id_is_generated, routing, condition, action });
+                    batch.slots.push(slot);
+                }
+                Err(error) => answers.push(slot.answer(id, &action, Err(error))),
+            }
+        }
+
+        let results = join_all(batches.iter().map(|(&shard, batch)| self.send_batch(shard, batch, options))).await;
+        for ((shard, batch), result) in batches.into_iter().zip(results) {
+            batch.answer(shard, result, options.refresh, &mut answers);
+        }
+        Ok(BulkResponse { took_ms: started.elapsed().as_millis() as u64, items: in_request_order(answers) })
+    }
+
+    async fn send_batch(&self, shard: ShardId, batch: &Batch, options: WriteOptions) -> Result<ShardWritten, ApiError> {
+        let refresh = options.refresh;
+        let send = |node, term| self.ask(node, ShardWrite { shard, term, writes: batch.writes.clone(), refresh });
+        Delivery { index: &batch.index, shard, options }.run(self.0.control.watch(), send).await
+    }
+
+    async fn create_missing_indices(
+        &self,
+        items: &[WriteItem],
+        conditions: &[Result<Condition, ApiError>],
+        options: WriteOptions,
+    ) -> Unavailable {
+        let missing = missing_indices(&self.0.control.state(), items, conditions);
+        if missing.is_empty() {
+            return Unavailable::new();
+        }
+        // One wait serves them all. Without it, an index may only seem missing to a node that is behind.
+        if let Err(error) = self.state_within(options.timeout).await {
+            return missing.into_keys().map(|name| (name, error.clone())).collect();
+        }
+        let wanted = missing.into_iter().filter_map(|(name, create)| create.then_some(name)).collect::<Vec<_>>();
+        let creations = stream::iter(wanted).map(|name| self.create_for_write(name));
+        creations.buffer_unordered(MAX_CONCURRENT_CREATIONS).filter_map(std::future::ready).collect().await
+    }
+
+    /// Returns the failure, if there is one. Losing a race to create the index is none.
+    async fn create_for_write(&self, name: Arc<str>) -> Option<(Arc<str>, ApiError)> {
+        let error = self.submit_creation(&CreateIndex::named(&*name)).await.err()?;
+        (error.kind != ErrorKind::IndexAlreadyExists).then_some((name, error))
+    }
+}
+
+/// Each with whether some item calls for creating it.
+fn missing_indices(
+    state: &ClusterState,
+    items: &[WriteItem],
+    conditions: &[Result<Condition, ApiError>],
+) -> BTreeMap<Arc<str>, bool> {
+    let mut missing = BTreeMap::new();
+    let mut last_found = None;
+    for (item, condition) in items.iter().zip(conditions) {
+        if last_found == Some(&item.index) || resolve::one(state, &item.index).is_ok() {
+            last_found = Some(&item.index);
+        } else {
+            *missing.entry(item.index.clone()).or_default() |= creates_index(&item.action, condition);
+        }
+    }
+    missing
+}
+
+fn conditions(items: &[WriteItem]) -> Result<Vec<Result<Condition, ApiError>>, ApiError> {
+    if items.is_empty() {
+        return Err(invalid_request("no requests added"));
+    }
+    let check = |item: &WriteItem| match item.condition() {
+        Err(error) if !WriteItem::fails_alone(&error) => Err(error),
+        condition => Ok(condition),
+    };
+    items.iter().map(check).collect()
+}
+
+/// A delete has nothing to put in a new index, unless it brings a version that must be remembered.
+fn creates_index(action: &Action, condition: &Result<Condition, ApiError>) -> bool {
+    match (action, condition) {
+        (_, Err(_)) | (Action::Delete, Ok(Condition::None | Condition::Unchanged { .. })) => false,
+        (_, Ok(_)) => true,
+    }
+}
+
+fn find_index<'a>(
+    state: &'a ClusterState,
+    name: &str,
+    unavailable: &Unavailable,
+) -> Result<&'a Arc<IndexRecord>, ApiError> {
+    resolve::one(state, name).map_err(|missing| unavailable.get(name).cloned().unwrap_or(missing))
+}
+
+impl Batch {
+    fn new(index: &Arc<IndexRecord>) -> Self {
+        Self { index: index.clone(), writes: Vec::new(), slots: Vec::new() }
+    }
+
+    fn answer(
+        self,
+        shard: ShardId,
+        result: Result<ShardWritten, ApiError>,
+        refresh: RefreshPolicy,
+        answers: &mut Vec<(usize, WriteOutcome)>,
+    ) {
+        let (results, copies_written) = match result {
+            Ok(ShardWritten { results, copies_in_sync }) => (results, copies_in_sync),
+            Err(error) => (vec![Err(error); self.writes.len()], 0),
+        };
+        // While a copy is moving, the shard has one more than it wants.
+        let copies_wanted = copies_written.max(self.index.wanted_copies() as u32);
+        for ((write, slot), result) in self.writes.into_iter().zip(self.slots).zip(results) {
+            let result = result
+                .map(|written| slot.acknowledge(written, (copies_wanted, copies_written), refresh))
+                .map_err(|error| located(error, &self.index, shard));
+            answers.push(slot.answer(write.id, &write.action, result));
+        }
+    }
+}
+
+impl Slot {
+    fn acknowledge(&self, written: Written, copies: (u32, u32), refresh: RefreshPolicy) -> Acknowledged {
+        let Written { result, stamp, source } = written;
+        let changed = result != WriteResult::Noop;
+        let (copies_wanted, copies_written) = if changed { copies } else { (0, 0) };
+        let source = match &self.source_filter {
+            Some(filter) => source.and_then(|source| filter.apply(&source)),
+            None => source,
+        };
+        let forced_refresh = changed && refresh == RefreshPolicy::Immediate;
+        Acknowledged { result, stamp, source, copies_wanted, copies_written, forced_refresh }
+    }
+
+    fn answer(self, id: String, action: &Action, result: Result<Acknowledged, ApiError>) -> (usize, WriteOutcome) {
+        (self.position, WriteOutcome { index: self.index, id, action: ActionKind::of(action), result })
+    }
+}

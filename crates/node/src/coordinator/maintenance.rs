@@ -1,0 +1,134 @@
+//! Requests that concern every copy of some indices: refresh, flush and statistics.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures::future::join_all;
+use skerry_cluster::state::{ClusterState, CopyStatus, IndexRecord};
+use skerry_model::api::{CopyPreference, Figures, IndexSelector};
+use skerry_model::search::ShardSummary;
+use skerry_model::{ApiError, NodeId, ShardId};
+use skerry_transport::CallError;
+use tokio::time::timeout;
+
+use super::allocation::copy_report;
+use super::copies::has_serving_copy;
+use super::indices::describe;
+use super::reads::{Setback, per_shard};
+use super::resolve::{self, NoMatch};
+use super::{READ_PATIENCE, located};
+use crate::Node;
+use crate::reports::{IndexStats, StatsResponse};
+use crate::serving::calls::{FlushShards, MeasureCopies, RefreshShards};
+
+/// Some indices, as one state shows them.
+struct Selection {
+    state: Arc<ClusterState>,
+    indices: Vec<Arc<IndexRecord>>,
+}
+
+/// As in Elasticsearch, the summaries count copies, and one that is unassigned neither succeeds nor fails.
+impl Node {
+    pub async fn refresh(&self, indices: &IndexSelector) -> Result<ShardSummary, ApiError> {
+        let selection = self.select(indices).await?;
+        let shards = selection.serving_shards();
+        let results: HashMap<_, _> = shards.iter().copied().zip(self.refresh_shards(&shards).await).collect();
+        Ok(selection.summarise(|shard, _| results.get(&shard).cloned()))
+    }
+
+    pub(super) async fn refresh_shards(&self, shards: &[ShardId]) -> Vec<Result<(), ApiError>> {
+        let ask = |node, positions: &[usize]| self.ask(node, RefreshShards(positions.iter().map(|&at| shards[at]).collect()));
+        let answers = self.read(&CopyPreference::OnlyPrimary).from(shards, ask).await;
+        answers.into_iter().map(|answer| answer.map(drop)).collect()
+    }
+
+    /// A replica can flush only the segments that it has been sent, so a refresh comes first.
+    pub async fn flush(&self, indices: &IndexSelector) -> Result<ShardSummary, ApiError> {
+        let selection = self.select(indices).await?;
+        let shards = selection.serving_shards();
+        let refreshed: HashMap<_, _> = shards.iter().copied().zip(self.refresh_shards(&shards).await).collect();
+        let flushes = selection.active_copies().into_iter().map(|(node, shards)| self.flush_on(node, shards));
+        let flushed: HashMap<_, _> = join_all(flushes).await.into_iter().flatten().collect();
+        Ok(selection.summarise(|shard, node| Some(refreshed.get(&shard)?.clone().and(flushed.get(&(shard, node))?.clone()))))
+    }
+
+    async fn flush_on(&self, node: NodeId, shards: Vec<ShardId>) -> Vec<((ShardId, NodeId), Result<(), ApiError>)> {
+        let results = per_shard(self.ask(node, FlushShards(shards.clone())).await, shards.len());
+        shards.into_iter().zip(results).map(|(shard, result)| ((shard, node), result.map_err(Setback::into_error))).collect()
+    }
+
+    /// Also serves `_cat/indices` and `_cat/shards`.
+    pub async fn stats(&self, indices: &IndexSelector) -> Result<StatsResponse, ApiError> {
+        let selection = self.select(indices).await?;
+        let measurements = selection.active_copies().into_iter().map(|(node, shards)| self.measure_on(node, shards));
+        let measured: HashMap<_, _> = join_all(measurements).await.into_iter().collect();
+        let figures = |shard, node| match measured.get(&node)? {
+            Ok(copies) => copies.get(&shard).copied().map(Ok),
+            Err(error) => Some(Err(error.clone())),
+        };
+        let stats = |index: &Arc<IndexRecord>| {
+            let report = |(shard, status): (ShardId, CopyStatus)| {
+                let figures = status.node.and_then(|node| figures(shard, node)?.ok());
+                copy_report(&selection.state, shard, status, figures)
+            };
+            let health = selection.state.index_health(index).status;
+            IndexStats { index: describe(index), health, copies: selection.copies(index).map(report).collect() }
+        };
+        let shards = selection.summarise(|shard, node| Some(figures(shard, node)?.map(drop)));
+        Ok(StatsResponse { shards, indices: selection.indices.iter().map(stats).collect() })
+    }
+
+    async fn measure_on(&self, node: NodeId, shards: Vec<ShardId>) -> (NodeId, Result<HashMap<ShardId, Figures>, ApiError>) {
+        let indices: BTreeSet<_> = shards.iter().map(|shard| shard.index).collect();
+        let reply = timeout(READ_PATIENCE, self.ask(node, MeasureCopies(indices))).await;
+        let reply = reply.unwrap_or_else(|_| Err(CallError::Unknown("the node did not answer in time".to_owned())));
+        let copies = reply.map_err(|error| Setback::from(error).into_error());
+        (node, copies.map(|copies| copies.into_iter().map(|copy| (copy.shard, copy.figures)).collect()))
+    }
+
+    async fn select(&self, indices: &IndexSelector) -> Result<Selection, ApiError> {
+        let state = self.current_state().await?;
+        Ok(Selection { indices: resolve::many(&state, indices, NoMatch::IsFine)?, state })
+    }
+}
+
+impl Selection {
+    fn serving_shards(&self) -> Vec<ShardId> {
+        let shards = self.indices.iter().flat_map(|index| index.shards());
+        shards.map(|(id, _)| id).filter(|&id| has_serving_copy(&self.state, id)).collect()
+    }
+
+    fn copies(&self, index: &IndexRecord) -> impl Iterator<Item = (ShardId, CopyStatus)> {
+        let statuses = move |shard| self.state.copy_statuses(index, shard).into_iter();
+        index.shards().flat_map(move |(id, shard)| statuses(shard).map(move |status| (id, status)))
+    }
+
+    fn active_copies(&self) -> BTreeMap<NodeId, Vec<ShardId>> {
+        let mut by_node = BTreeMap::<_, Vec<_>>::new();
+        for (shard, status) in self.indices.iter().flat_map(|index| self.copies(index)) {
+            if let Some(node) = active_node(status) {
+                by_node.entry(node).or_default().push(shard);
+            }
+        }
+        by_node
+    }
+
+    fn summarise(&self, result: impl Fn(ShardId, NodeId) -> Option<Result<(), ApiError>>) -> ShardSummary {
+        let mut summary = ShardSummary::default();
+        for index in &self.indices {
+            for (shard, status) in self.copies(index) {
+                summary.total += 1;
+                match active_node(status).and_then(|node| result(shard, node)) {
+                    Some(Ok(())) => summary.successful += 1,
+                    Some(Err(error)) => summary.failures.push(located(error, index, shard)),
+                    None => {}
+                }
+            }
+        }
+        summary
+    }
+}
+
+fn active_node(status: CopyStatus) -> Option<NodeId> {
+    status.node.filter(|_| status.state.is_active())
+}

@@ -1,0 +1,101 @@
+//! The other end of [`crate::coordinator`]: answers its calls from this node's shard copies.
+
+pub(crate) mod calls;
+mod held;
+mod search;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use skerry_model::api::{CopyStats, Figures};
+use skerry_model::log::StoredDocument;
+use skerry_model::{NodeId, ShardId};
+use skerry_transport::{Call, Transport};
+use tokio_util::task::AbortOnDropHandle;
+
+use self::calls::{FlushShards, GetDocuments, MeasureCopies, PerShard, Ping, RefreshShards, ReleaseSearch};
+use self::held::Held;
+use self::search::OpenShard;
+use crate::control::Control;
+use crate::pools::Pools;
+use crate::shards::{ShardWrite, Shards};
+
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
+
+struct Server {
+    control: Control,
+    shards: Shards,
+    pools: Pools,
+    held: Mutex<Held<OpenShard>>,
+    /// What searches have cost each copy. The copies count everything else themselves.
+    search_figures: Mutex<HashMap<ShardId, Figures>>,
+    /// Held while a copy is checked for damage, so that failing searches cannot occupy the pool with checks.
+    verifying: Mutex<()>,
+}
+
+/// Registers the handlers. The task that it returns tidies up after searches.
+pub(crate) fn start(transport: &Transport, control: Control, shards: Shards, pools: Pools) -> AbortOnDropHandle<()> {
+    let (held, search_figures, verifying) = (Mutex::new(Held::new()), Mutex::default(), Mutex::default());
+    let server = Arc::new(Server { control, shards, pools, held, search_figures, verifying });
+
+    serve(transport, &server, async |server, _, write: ShardWrite| server.shards.write(write).await);
+    serve(transport, &server, async |server, _, call: GetDocuments| server.get(call).await);
+    serve(transport, &server, async |server, _, RefreshShards(ids)| {
+        join_all(ids.into_iter().map(|id| server.shards.refresh(id))).await
+    });
+    serve(transport, &server, async |server, _, FlushShards(ids)| {
+        join_all(ids.into_iter().map(|id| server.shards.flush(id))).await
+    });
+    serve(transport, &server, async |server, _, call: MeasureCopies| server.measure(&call));
+    serve(transport, &server, Server::search_shard);
+    serve(transport, &server, Server::query_shards);
+    serve(transport, &server, Server::fetch_hits);
+    transport.on_call(async |_, Ping| ());
+    let releasing = server.clone();
+    transport.on_message(move |from, ReleaseSearch(search)| {
+        let released = releasing.held.lock().release((from, search));
+        drop(released);
+    });
+
+    AbortOnDropHandle::new(tokio::spawn(server.keep_tidy()))
+}
+
+fn serve<C: Call, F>(
+    transport: &Transport,
+    server: &Arc<Server>,
+    handler: impl Fn(Arc<Server>, NodeId, C) -> F + Send + Sync + 'static,
+) where
+    F: Future<Output = C::Reply> + Send + 'static,
+{
+    let server = server.clone();
+    transport.on_call(move |from, call| handler(server.clone(), from, call));
+}
+
+impl Server {
+    async fn get(&self, call: GetDocuments) -> PerShard<Vec<Option<StoredDocument>>> {
+        join_all(call.ids.into_iter().map(|(shard, ids)| self.shards.get(shard, ids, call.realtime))).await
+    }
+
+    fn measure(&self, MeasureCopies(indices): &MeasureCopies) -> Vec<CopyStats> {
+        let mut copies = self.shards.stats();
+        copies.retain(|copy| indices.contains(&copy.shard.index));
+        let searches = self.search_figures.lock();
+        for copy in &mut copies {
+            copy.figures += searches.get(&copy.shard).copied().unwrap_or_default();
+        }
+        copies
+    }
+
+    async fn keep_tidy(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(UPKEEP_INTERVAL).await;
+            let (state, here) = (self.control.state(), self.control.node_id());
+            self.held.lock().expire(Instant::now(), |node| state.is_live(node));
+            let is_here = |id| state.shard(id).is_some_and(|shard| shard.copy_on(here).is_some());
+            self.search_figures.lock().retain(|&id, _| is_here(id));
+        }
+    }
+}
