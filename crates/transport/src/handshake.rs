@@ -130,10 +130,15 @@ mod tests {
 
     #[test]
     fn releases_talk_only_if_each_understands_the_other() {
-        let speaking = |oldest_protocol, protocol| Hello { protocol, oldest_protocol, cluster: "c".into(), node: NodeId(1) };
-        for (theirs, agreed) in
-            [(speaking(2, 3), true), (speaking(1, 2), true), (speaking(3, 4), true), (speaking(1, 1), false), (speaking(4, 5), false)]
-        {
+        let speaking =
+            |oldest_protocol, protocol| Hello { protocol, oldest_protocol, cluster: "c".into(), node: NodeId(1) };
+        for (theirs, agreed) in [
+            (speaking(2, 3), true),
+            (speaking(1, 2), true),
+            (speaking(3, 4), true),
+            (speaking(1, 1), false),
+            (speaking(4, 5), false),
+        ] {
             assert_eq!(check(&speaking(2, 3), &theirs, None).is_ok(), agreed, "{theirs:?}");
         }
     }

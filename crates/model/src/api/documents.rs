@@ -136,7 +136,13 @@ impl Default for GetOptions {
 
 impl GetItem {
     pub fn new(index: impl Into<Arc<str>>, id: impl Into<String>) -> Self {
-        Self { index: index.into(), id: id.into(), routing: None, version: None, source_filter: SourceFilter::default() }
+        Self {
+            index: index.into(),
+            id: id.into(),
+            routing: None,
+            version: None,
+            source_filter: SourceFilter::default(),
+        }
     }
 }
 
@@ -233,9 +239,9 @@ impl Versioning {
             (ActionKind::Create, _, Some(_)) => {
                 Err(invalid_request("create operations do not support compare and set. use index instead"))
             }
-            (ActionKind::Update, Some(_), _) => {
-                Err(invalid_request("update requests do not support versioning. Please use `if_seq_no` and `if_primary_term` instead"))
-            }
+            (ActionKind::Update, Some(_), _) => Err(invalid_request(
+                "update requests do not support versioning. Please use `if_seq_no` and `if_primary_term` instead",
+            )),
             (_, Some(_), Some(_)) => Err(invalid_request("compare and write operations can not use versioning")),
             (_, Some(condition), None) | (_, None, Some(condition)) => Ok(condition),
         }
@@ -253,7 +259,8 @@ impl Versioning {
             (VersionType::External, _) => (Condition::VersionAbove, "EXTERNAL"),
             (VersionType::ExternalGte, _) => (Condition::VersionAtLeast, "EXTERNAL_GTE"),
         };
-        let version = self.version.ok_or_else(|| invalid_request(format_args!("version type [{name}] needs a version")))?;
+        let version =
+            self.version.ok_or_else(|| invalid_request(format_args!("version type [{name}] needs a version")))?;
         let illegal = |_| invalid_request(format_args!("illegal version value [{version}] for version type [{name}]"));
         Ok(Some(condition(u64::try_from(version).map_err(illegal)?)))
     }
@@ -319,7 +326,12 @@ mod tests {
             (id, index(), Versioning { if_seq_no: Some(1), ..NONE }, "primary term is [0]"),
             (id, index(), Versioning { if_primary_term: Some(1), ..NONE }, "ifSeqNo is unassigned"),
             (id, index(), Versioning { if_seq_no: Some(-4), ..UNCHANGED }, "non negative"),
-            (id, index(), Versioning { if_seq_no: Some(0), if_primary_term: Some(1), ..EXTERNAL }, "can not use versioning"),
+            (
+                id,
+                index(),
+                Versioning { if_seq_no: Some(0), if_primary_term: Some(1), ..EXTERNAL },
+                "can not use versioning",
+            ),
             (id, Action::Create(Bytes::new()), EXTERNAL, "only support internal versioning"),
             (id, Action::Create(Bytes::new()), UNCHANGED, "do not support compare and set"),
             (id, update(None), EXTERNAL, "do not support versioning"),

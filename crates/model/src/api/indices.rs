@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::DEFAULT_ADMIN_TIMEOUT;
+use crate::IndexUuid;
 use crate::mapping::Mapping;
 use crate::settings::{ActiveShards, FlatSettings, IndexSettings};
-use crate::IndexUuid;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CreateIndex {

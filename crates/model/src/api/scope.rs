@@ -102,9 +102,10 @@ impl FromStr for Preference {
             return Ok(Self { shards: None, copies: text.parse()? });
         };
         let (numbers, copies) = rest.split_once('|').unwrap_or((rest, ""));
-        let shards = numbers.split(',').map(|number| number.trim().parse()).collect::<Result<_, _>>().map_err(|_| {
-            ErrorKind::IllegalArgument.because(format!("preference [_shards] takes shard numbers, not [{numbers}]"))
-        })?;
+        let shards =
+            numbers.split(',').map(|number| number.trim().parse()).collect::<Result<_, _>>().map_err(|_| {
+                ErrorKind::IllegalArgument.because(format!("preference [_shards] takes shard numbers, not [{numbers}]"))
+            })?;
         Ok(Self { shards: Some(shards), copies: copies.parse()? })
     }
 }

@@ -52,7 +52,12 @@ impl Node {
     }
 }
 
-pub(super) fn copy_report(state: &ClusterState, id: ShardId, status: CopyStatus, figures: Option<Figures>) -> CopyReport {
+pub(super) fn copy_report(
+    state: &ClusterState,
+    id: ShardId,
+    status: CopyStatus,
+    figures: Option<Figures>,
+) -> CopyReport {
     let node = status.node.and_then(|node| node_report(state, node));
     CopyReport { shard: id.number, primary: status.primary, state: status.state, node, figures }
 }
@@ -68,21 +73,26 @@ fn command(state: &ClusterState, reroute: &Reroute) -> Result<Command, ApiError>
             "allocating a primary for [{index}][{shard}] can result in data loss. \
              Please confirm by setting the accept_data_loss parameter to true"
         ))),
-        Reroute::AllocatePrimary { index, shard, node, start_from, accept_data_loss: true } => Ok(Command::AcceptDataLoss {
-            shard: named_shard(state, index, *shard)?.id,
-            node: named_node(state, node)?,
-            start_from: *start_from,
-        }),
+        Reroute::AllocatePrimary { index, shard, node, start_from, accept_data_loss: true } => {
+            Ok(Command::AcceptDataLoss {
+                shard: named_shard(state, index, *shard)?.id,
+                node: named_node(state, node)?,
+                start_from: *start_from,
+            })
+        }
     }
 }
 
 fn first_unassigned(state: &ClusterState) -> Result<(Shard<'_>, CopyStatus), ApiError> {
-    let shards = state.indices_by_name().flat_map(|index| index.shards().map(move |(id, record)| Shard { index, id, record }));
+    let shards =
+        state.indices_by_name().flat_map(|index| index.shards().map(move |(id, record)| Shard { index, id, record }));
     shards
         .flat_map(|shard| state.copy_statuses(shard.index, shard.record).into_iter().map(move |status| (shard, status)))
         .filter(|(_, status)| status.node.is_none())
         .min_by_key(|(_, status)| !status.primary)
-        .ok_or_else(|| mistake("unable to find any unassigned shards to explain: name an index, shard and primary".into()))
+        .ok_or_else(|| {
+            mistake("unable to find any unassigned shards to explain: name an index, shard and primary".into())
+        })
 }
 
 fn named_copy<'a>(state: &'a ClusterState, name: &CopyName) -> Result<(Shard<'a>, CopyStatus), ApiError> {

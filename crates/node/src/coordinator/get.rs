@@ -92,7 +92,9 @@ impl Batch {
     fn answer(self, shard: ShardId, mut found: Found, answers: &mut Vec<(usize, GetOutcome)>) {
         for (at, (position, item)) in self.items.into_iter().enumerate() {
             let result = match &mut found {
-                Ok(documents) => documents.get_mut(at).and_then(Option::take).map(|one| present(&item, one)).transpose(),
+                Ok(documents) => {
+                    documents.get_mut(at).and_then(Option::take).map(|one| present(&item, one)).transpose()
+                }
                 Err(error) => Err(error.clone()),
             };
             answers.push((position, outcome(item, result.map_err(|error| located(error, &self.index, shard)))));

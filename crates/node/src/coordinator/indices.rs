@@ -52,7 +52,12 @@ impl Node {
         self.submit(Command::DeleteIndices(indices.iter().map(|index| index.uuid).collect()), timeout).await
     }
 
-    pub async fn put_mapping(&self, indices: &IndexSelector, mapping: &Value, timeout: Duration) -> Result<bool, ApiError> {
+    pub async fn put_mapping(
+        &self,
+        indices: &IndexSelector,
+        mapping: &Value,
+        timeout: Duration,
+    ) -> Result<bool, ApiError> {
         self.change_each(indices, timeout, |index| {
             index.mapping.merged(mapping, &index.settings)?;
             Ok(Command::PutMapping { index: index.uuid, mapping: mapping.clone() })
@@ -111,7 +116,12 @@ fn creation(request: &CreateIndex, created_ms: u64) -> Result<Command, ApiError>
             "invalid wait_for_active_shards[{awaited}]: cannot be greater than number of shard copies [{copies}]"
         )));
     }
-    Ok(Command::CreateIndex { name: request.name.clone(), settings: settings.into(), mapping: mapping.into(), created_ms })
+    Ok(Command::CreateIndex {
+        name: request.name.clone(),
+        settings: settings.into(),
+        mapping: mapping.into(),
+        created_ms,
+    })
 }
 
 fn has_active_copies(state: &ClusterState, index: &IndexRecord, wanted: Option<ActiveShards>) -> bool {

@@ -37,7 +37,8 @@ impl Node {
     }
 
     pub(super) async fn refresh_shards(&self, shards: &[ShardId]) -> Vec<Result<(), ApiError>> {
-        let ask = |node, positions: &[usize]| self.ask(node, RefreshShards(positions.iter().map(|&at| shards[at]).collect()));
+        let ask =
+            |node, positions: &[usize]| self.ask(node, RefreshShards(positions.iter().map(|&at| shards[at]).collect()));
         let answers = self.read(&CopyPreference::OnlyPrimary).from(shards, ask).await;
         answers.into_iter().map(|answer| answer.map(drop)).collect()
     }
@@ -49,12 +50,17 @@ impl Node {
         let refreshed: HashMap<_, _> = shards.iter().copied().zip(self.refresh_shards(&shards).await).collect();
         let flushes = selection.active_copies().into_iter().map(|(node, shards)| self.flush_on(node, shards));
         let flushed: HashMap<_, _> = join_all(flushes).await.into_iter().flatten().collect();
-        Ok(selection.summarise(|shard, node| Some(refreshed.get(&shard)?.clone().and(flushed.get(&(shard, node))?.clone()))))
+        Ok(selection
+            .summarise(|shard, node| Some(refreshed.get(&shard)?.clone().and(flushed.get(&(shard, node))?.clone()))))
     }
 
     async fn flush_on(&self, node: NodeId, shards: Vec<ShardId>) -> Vec<((ShardId, NodeId), Result<(), ApiError>)> {
         let results = per_shard(self.ask(node, FlushShards(shards.clone())).await, shards.len());
-        shards.into_iter().zip(results).map(|(shard, result)| ((shard, node), result.map_err(Setback::into_error))).collect()
+        shards
+            .into_iter()
+            .zip(results)
+            .map(|(shard, result)| ((shard, node), result.map_err(Setback::into_error)))
+            .collect()
     }
 
     /// Also serves `_cat/indices` and `_cat/shards`.
@@ -78,7 +84,11 @@ impl Node {
         Ok(StatsResponse { shards, indices: selection.indices.iter().map(stats).collect() })
     }
 
-    async fn measure_on(&self, node: NodeId, shards: Vec<ShardId>) -> (NodeId, Result<HashMap<ShardId, Figures>, ApiError>) {
+    async fn measure_on(
+        &self,
+        node: NodeId,
+        shards: Vec<ShardId>,
+    ) -> (NodeId, Result<HashMap<ShardId, Figures>, ApiError>) {
         let indices: BTreeSet<_> = shards.iter().map(|shard| shard.index).collect();
         let reply = timeout(READ_PATIENCE, self.ask(node, MeasureCopies(indices))).await;
         let reply = reply.unwrap_or_else(|_| Err(CallError::Unknown("the node did not answer in time".to_owned())));

@@ -76,7 +76,8 @@ impl Node {
 }
 
 fn no_master() -> ApiError {
-    ErrorKind::MasterNotDiscovered.because("this node has not heard from a master lately, so what it knows may be stale")
+    ErrorKind::MasterNotDiscovered
+        .because("this node has not heard from a master lately, so what it knows may be stale")
 }
 
 fn node_name(state: &ClusterState, node: NodeId) -> String {

@@ -59,7 +59,12 @@ impl Node {
         Ok(response)
     }
 
-    async fn search_one(&self, read: &Read<'_>, search: Search, shard: &SearchedShard) -> Result<SearchResponse, ApiError> {
+    async fn search_one(
+        &self,
+        read: &Read<'_>,
+        search: Search,
+        shard: &SearchedShard,
+    ) -> Result<SearchResponse, ApiError> {
         let ask = |node, _: &[usize]| self.ask(node, SearchShard { search: search.clone(), shard: shard.clone() });
         match read.from(&[shard.id], ask).await.swap_remove(0) {
             Ok((_, response)) => Ok(response),
@@ -134,7 +139,8 @@ impl<'a> Run<'a> {
         for (ordinal, addresses) in merged.addresses() {
             by_node.entry(self.sources[&ordinal]).or_default().push((ordinal, addresses));
         }
-        let replies = join_all(by_node.into_iter().map(|(node, hits)| self.fetch_from(node, hits, may_run_again))).await;
+        let replies =
+            join_all(by_node.into_iter().map(|(node, hits)| self.fetch_from(node, hits, may_run_again))).await;
         let mut fetched = BTreeMap::new();
         for (ordinal, answer) in replies.into_iter().flatten() {
             match answer {
@@ -150,7 +156,12 @@ impl<'a> Run<'a> {
         fetched
     }
 
-    async fn fetch_from(&self, node: NodeId, hits: Wanted, may_run_again: bool) -> Vec<(u32, Result<Vec<Fetched>, Setback>)> {
+    async fn fetch_from(
+        &self,
+        node: NodeId,
+        hits: Wanted,
+        may_run_again: bool,
+    ) -> Vec<(u32, Result<Vec<Fetched>, Setback>)> {
         let ordinals: Vec<u32> = hits.iter().map(|&(ordinal, _)| ordinal).collect();
         let reply = tokio::select! {
             biased;

@@ -86,13 +86,15 @@ impl Server {
     }
 
     fn query(&self, open: &OpenShard) -> Result<ShardResult, ApiError> {
-        let (result, query_micros) = self.run_phase(open, |shard| skerry_search::query_shard(&open.search.request, shard))?;
+        let (result, query_micros) =
+            self.run_phase(open, |shard| skerry_search::query_shard(&open.search.request, shard))?;
         self.count(open.shard.id, Figures { query_total: 1, query_micros, ..Figures::default() });
         Ok(result)
     }
 
     fn fetch(&self, open: &OpenShard, addresses: &[DocAddress]) -> Result<Vec<Fetched>, ApiError> {
-        let (hits, fetch_micros) = self.run_phase(open, |shard| skerry_search::fetch(&open.search.request, shard, addresses))?;
+        let (hits, fetch_micros) =
+            self.run_phase(open, |shard| skerry_search::fetch(&open.search.request, shard, addresses))?;
         self.count(open.shard.id, Figures { fetch_total: 1, fetch_micros, ..Figures::default() });
         Ok(hits)
     }

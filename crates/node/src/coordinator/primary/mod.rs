@@ -72,8 +72,10 @@ impl Delivery<'_> {
                 }
             };
             if !retries.pause().await {
-                let (name, number, timeout) = (&self.index.name, self.shard.number, format_duration(self.options.timeout));
-                return Err(ErrorKind::UnavailableShards.because(format!("[{name}][{number}] {obstacle}. Timeout: [{timeout}]")));
+                let (name, number, timeout) =
+                    (&self.index.name, self.shard.number, format_duration(self.options.timeout));
+                return Err(ErrorKind::UnavailableShards
+                    .because(format!("[{name}][{number}] {obstacle}. Timeout: [{timeout}]")));
             }
         }
     }
@@ -82,7 +84,8 @@ impl Delivery<'_> {
     async fn give_up(&self, states: &States, term: Term, retries: &Retries) -> String {
         let limit = answer_time(retries.remaining(), self.options.refresh, self.index.settings.refresh_interval);
         let deposed = async {
-            waiting::until(states.clone(), |state| state.shard(self.shard).is_none_or(|shard| shard.term != term)).await;
+            waiting::until(states.clone(), |state| state.shard(self.shard).is_none_or(|shard| shard.term != term))
+                .await;
             sleep(DEPOSED_ANSWER_TIME).await;
         };
         match tokio::time::timeout(limit, deposed).await {

@@ -119,7 +119,12 @@ impl Read<'_> {
     }
 
     /// Finds a copy for each read that needs one.
-    fn assign<T>(&self, state: &ClusterState, reads: &mut [Progress<T>], may_wait: bool) -> BTreeMap<NodeId, Vec<usize>> {
+    fn assign<T>(
+        &self,
+        state: &ClusterState,
+        reads: &mut [Progress<T>],
+        may_wait: bool,
+    ) -> BTreeMap<NodeId, Vec<usize>> {
         let chooser = self.chooser(state);
         let mut random = fastrand::Rng::new();
         let mut by_node = BTreeMap::<_, Vec<_>>::new();
@@ -130,7 +135,9 @@ impl Read<'_> {
                     by_node.entry(node).or_default().push(position);
                 }
                 // A node that is behind may only think that there is no copy.
-                None => read.on_no_copy(chooser.awaits_promotion(read.shard) || !self.surroundings.is_attached(), may_wait),
+                None => {
+                    read.on_no_copy(chooser.awaits_promotion(read.shard) || !self.surroundings.is_attached(), may_wait)
+                }
             }
         }
         by_node
