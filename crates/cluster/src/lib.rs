@@ -4,6 +4,7 @@
 //! to perform: a real node, or the simulator.
 
 pub mod command;
+pub mod control;
 pub mod placement;
 pub mod replication;
 pub mod state;

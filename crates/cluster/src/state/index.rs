@@ -64,6 +64,13 @@ impl IndexRecord {
         1 + self.settings.number_of_replicas as usize
     }
 
+    /// Whether an edited clone is still what it was cloned from. It does not walk the mapping.
+    pub(crate) fn is_same_as(&self, original: &IndexRecord) -> bool {
+        Arc::ptr_eq(&self.mapping, &original.mapping)
+            && Arc::ptr_eq(&self.settings, &original.settings)
+            && (&self.name, &self.layout) == (&original.name, &original.layout)
+    }
+
     pub(crate) fn covers(&self, other: &IndexRecord) -> bool {
         self.revision.can_follow(other.revision)
             && self.mapping_version >= other.mapping_version

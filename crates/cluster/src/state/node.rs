@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
-use skerry_model::RunId;
+use skerry_model::{NodeId, RunId};
+
+use crate::store::Holder;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NodeInfo {
@@ -23,6 +25,16 @@ pub struct NodeInfo {
 }
 
 impl NodeInfo {
+    /// A live node with every role, in no particular place.
+    pub fn new(name: String, address: Option<SocketAddr>, run: RunId) -> Self {
+        let (presence, disk) = (Presence::Live, DiskLevel::Roomy);
+        Self { name, address, run, roles: Role::ALL.into(), zone: None, host: None, tier: None, presence, disk }
+    }
+
+    pub(crate) fn holder(&self, node: NodeId) -> Holder {
+        Holder { node, run: self.run, address: self.address }
+    }
+
     pub fn is_live(&self) -> bool {
         self.presence != Presence::Gone
     }

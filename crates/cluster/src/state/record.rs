@@ -69,6 +69,29 @@ impl Record {
         }
     }
 
+    pub fn as_catalog(&self) -> Option<&Arc<Catalog>> {
+        match self {
+            Self::Catalog(catalog) => Some(catalog),
+            Self::Index(_) => None,
+        }
+    }
+
+    pub fn as_index(&self) -> Option<&Arc<IndexRecord>> {
+        match self {
+            Self::Index(index) => Some(index),
+            Self::Catalog(_) => None,
+        }
+    }
+
+    /// All that two histories of one record know.
+    pub(crate) fn merged(&self, other: &Record) -> Record {
+        match (self, other) {
+            (Self::Catalog(this), Self::Catalog(other)) => Self::Catalog(Arc::new(this.merged(other))),
+            (Self::Index(this), Self::Index(other)) => Self::Index(Arc::new(this.merged(other))),
+            _ => self.clone(),
+        }
+    }
+
     /// Whether this knows all that `other` does, so that a node may replace `other` with it.
     pub fn covers(&self, other: &Record) -> bool {
         match (self, other) {

@@ -1,0 +1,250 @@
+//! Turns a record's waiting commands, and the placer's plan for it, into one write.
+
+use std::ops::Bound;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use skerry_model::{ApiError, ErrorKind, IndexUuid, ShardId};
+
+use super::Master;
+use super::jobs::{Creation, Job, Verdict};
+use crate::command::Command;
+use crate::control::context::Context;
+use crate::placement::{Fleet, Placer};
+use crate::state::{Catalog, IndexRecord, Record, RecordKey, Revision, ShardRecord};
+
+impl Master {
+    pub(super) fn write_drafts(&mut self, cx: &mut Context) {
+        if !self.ledger.is_loaded() {
+            return;
+        }
+        let mut after = Bound::Unbounded;
+        while self.ledger.has_room() {
+            let due = self.placer.take_due(cx.now);
+            if !due.is_empty() {
+                self.dirty.extend(due.into_iter().map(RecordKey::Index));
+                after = Bound::Unbounded;
+            }
+            let Some(&key) = self.dirty.range((after, Bound::Unbounded)).next() else { break };
+            after = Bound::Excluded(key);
+            if self.ledger.is_writing(key) {
+                continue;
+            }
+            match key {
+                RecordKey::Catalog => {
+                    self.dirty.remove(&key);
+                    self.draft_catalog(cx);
+                }
+                // No shard may change before the catalog says which are in doubt.
+                _ if self.restorer.repair(RecordKey::Catalog).is_some() || self.members.is_outnumbered(cx.now) => break,
+                RecordKey::Index(uuid) => {
+                    self.dirty.remove(&key);
+                    self.draft_index(uuid, cx);
+                }
+            }
+        }
+    }
+
+    /// What the next write of a record starts from.
+    fn base(&self, key: RecordKey) -> Option<&Record> {
+        self.restorer.repair(key).or(self.ledger.get(key))
+    }
+
+    fn submit(&mut self, changed: Option<Record>, key: RecordKey, verdicts: Vec<Verdict>, cx: &mut Context) {
+        match changed {
+            Some(record) => {
+                self.ledger.write(record, cx);
+                self.jobs.await_write(key, verdicts);
+            }
+            None => self.jobs.decide(verdicts),
+        }
+    }
+
+    fn draft_catalog(&mut self, cx: &mut Context) {
+        let key = RecordKey::Catalog;
+        let base = self.base(key).and_then(Record::as_catalog).cloned().unwrap_or_default();
+        let mut draft = Catalog::clone(&base);
+        if draft.cluster_uuid.is_empty() {
+            draft.cluster_uuid = format!("{:032x}", cx.rng.u128(..));
+        }
+        let mut verdicts = Vec::new();
+        for job in self.jobs.take(key) {
+            match self.apply_to_catalog(&mut draft, &job, &mut cx.rng) {
+                Some(result) => verdicts.push((job, result)),
+                None => self.jobs.requeue([job]),
+            }
+        }
+        // Each master writes the catalog once. After that, no earlier one can name an index whose record is deleted.
+        let must_write = draft != *base || self.restorer.repair(key).is_some() || base.revision.epoch != cx.epoch;
+        draft.revision = next_revision(base.revision, cx);
+        self.submit(must_write.then(|| Record::Catalog(Arc::new(draft))), key, verdicts, cx);
+    }
+
+    /// None if the job must wait.
+    fn apply_to_catalog(&mut self, draft: &mut Catalog, job: &Job, rng: &mut Rng) -> Option<Result<(), ApiError>> {
+        if draft.recent_requests.contains(job.nonce()) {
+            return Some(Ok(()));
+        }
+        let result = match &job.command {
+            Command::CreateIndex { name, settings, mapping, created_ms } => {
+                let build = |uuid| IndexRecord::new(uuid, name.clone(), (**settings).clone(), (**mapping).clone(), *created_ms);
+                self.create_index(draft, name, job.nonce(), build, rng)?
+            }
+            Command::DeleteIndices(indices) => Ok(draft.bury(indices)),
+            Command::UpdateClusterSettings(update) => draft.settings.updated(update).map(|new| draft.settings = new),
+            _ => Ok(()),
+        };
+        if result.is_ok() {
+            draft.recent_requests.push(job.nonce());
+        }
+        Some(result)
+    }
+
+    /// Has the index's record written first, and names it only then. Others that want the name wait for the outcome.
+    fn create_index(
+        &mut self,
+        draft: &mut Catalog,
+        name: &str,
+        nonce: u64,
+        build: impl FnOnce(IndexUuid) -> IndexRecord,
+        rng: &mut Rng,
+    ) -> Option<Result<(), ApiError>> {
+        if let Some(uuid) = draft.names.get(name) {
+            let reason = format!("index [{name}/{uuid}] already exists");
+            return Some(Err(ErrorKind::IndexAlreadyExists.because(reason).in_index(name)));
+        }
+        let creation = self.creations.entry(name.to_owned()).or_insert_with(|| Creation { uuid: IndexUuid(rng.u128(..)), nonce });
+        let (uuid, key) = (creation.uuid, RecordKey::Index(creation.uuid));
+        if creation.nonce != nonce {
+            return None;
+        }
+        if self.ledger.get(key).is_none() {
+            self.unwritten.entry(uuid).or_insert_with(|| Arc::new(build(uuid)));
+            self.dirty.insert(key);
+            return None;
+        }
+        draft.names.insert(name.to_owned(), uuid);
+        Some(Ok(()))
+    }
+
+    fn draft_index(&mut self, uuid: IndexUuid, cx: &mut Context) {
+        let key = RecordKey::Index(uuid);
+        let base = match (self.names.contains_key(&uuid), self.base(key).and_then(Record::as_index)) {
+            (true, Some(base)) => base.clone(),
+            // Its jobs wait until some node offers the record.
+            (true, None) => return,
+            (false, None) if self.unwritten.contains_key(&uuid) => self.unwritten[&uuid].clone(),
+            (false, _) if self.creations.values().any(|creation| creation.uuid == uuid) => return,
+            (false, _) => return self.discard(uuid, cx),
+        };
+        let mut draft = IndexRecord::clone(&base);
+        let verdicts = self.edit_index(&mut draft, cx);
+        let must_write = !draft.is_same_as(&base) || self.restorer.repair(key).is_some() || base.revision.counter == 0;
+        let changed = must_write.then(|| Arc::new(IndexRecord { revision: next_revision(base.revision, cx), ..draft }));
+        if changed.is_some() {
+            self.placer.track(uuid, changed.clone());
+        }
+        self.submit(changed.map(Record::Index), key, verdicts, cx);
+    }
+
+    fn edit_index(&mut self, draft: &mut IndexRecord, cx: &mut Context) -> Vec<Verdict> {
+        let fleet = self.members.fleet(&self.catalog, self.settings, cx.now);
+        if let Some(name) = self.names.get(&draft.uuid) {
+            draft.name.clone_from(name);
+        }
+        fleet.confirm(draft);
+        let (mapping, mut verdicts) = (draft.mapping.clone(), Vec::new());
+        for job in self.jobs.take(RecordKey::Index(draft.uuid)) {
+            if must_wait(&job.command, draft, &self.catalog) {
+                self.jobs.requeue([job]);
+                continue;
+            }
+            let result = apply_to_index(draft, &job, &mut self.placer, &fleet, &mut cx.rng);
+            verdicts.push((job, result.map_err(|error| error.in_index(&draft.name))));
+        }
+        if !Arc::ptr_eq(&mapping, &draft.mapping) {
+            draft.mapping_version = draft.mapping_version.next();
+        }
+        self.placer.plan(draft, &fleet, &mut cx.rng);
+        verdicts
+    }
+
+    /// Deletes the record of an index that was deleted, or whose creation never finished. Any other record that
+    /// the catalog does not name is left for a volume that may yet name it.
+    fn discard(&mut self, uuid: IndexUuid, cx: &mut Context) {
+        let key = RecordKey::Index(uuid);
+        self.placer.track(uuid, None);
+        self.restorer.finish(key);
+        let missing = |job: &Job| match job.command {
+            Command::Shard(..) => Ok(()),
+            _ => Err(ApiError::index_not_found(&uuid.to_string())),
+        };
+        let verdicts = self.jobs.take(key).into_iter().map(|job| (missing(&job), job)).map(|(result, job)| (job, result));
+        self.jobs.decide(verdicts.collect());
+        let is_unused = self.ledger.get(key).is_some_and(|record| record.revision().counter == 1);
+        if self.catalog.tombstones.contains_key(&uuid) || (is_unused && self.catalog.revision.epoch == cx.epoch) {
+            self.ledger.delete(key, cx);
+        }
+    }
+}
+
+fn next_revision(base: Revision, cx: &Context) -> Revision {
+    Revision { counter: base.counter + 1, epoch: cx.epoch, writer: Some(cx.me.run) }
+}
+
+/// A shard in doubt may have a newer record somewhere, with other copies in sync or other numbers for new fields.
+fn must_wait(command: &Command, index: &IndexRecord, catalog: &Catalog) -> bool {
+    match command {
+        Command::Shard(id, _) | Command::MoveCopy { shard: id, .. } => {
+            index.shard(*id).is_some_and(|shard| catalog.doubts(shard))
+        }
+        Command::PutMapping { .. } | Command::AddDynamicFields { .. } => {
+            index.layout.shards.iter().any(|shard| catalog.doubts(shard))
+        }
+        _ => false,
+    }
+}
+
+fn apply_to_index(draft: &mut IndexRecord, job: &Job, placer: &mut Placer, fleet: &Fleet, rng: &mut Rng) -> Result<(), ApiError> {
+    if draft.recent_requests.contains(job.nonce()) {
+        return Ok(());
+    }
+    let before = job.command.is_from_user().then(|| draft.clone());
+    match &job.command {
+        Command::PutMapping { mapping, .. } => {
+            let merged = draft.mapping.merged(mapping, &draft.settings)?;
+            replace_if_changed(&mut draft.mapping, merged);
+        }
+        Command::AddDynamicFields { fields, .. } => {
+            let widened = draft.mapping.with_dynamic(fields, &draft.settings)?;
+            replace_if_changed(&mut draft.mapping, widened);
+        }
+        Command::UpdateSettings { settings, .. } => {
+            let updated = draft.settings.updated(settings)?;
+            replace_if_changed(&mut draft.settings, updated);
+        }
+        Command::Shard(id, change) => placer.change_shard(draft, *id, change, fleet),
+        Command::AcceptDataLoss { shard, node, start_from } => {
+            fleet.accept_data_loss(shard_mut(draft, *shard)?, *node, *start_from, rng)?;
+        }
+        Command::MoveCopy { shard, from, to } => fleet.move_copy(shard_mut(draft, *shard)?, *from, *to, rng)?,
+        Command::CreateIndex { .. } | Command::DeleteIndices(_) | Command::UpdateClusterSettings(_) => {}
+    }
+    if before.is_some_and(|before| !draft.is_same_as(&before)) {
+        draft.recent_requests.push(job.nonce());
+    }
+    Ok(())
+}
+
+fn replace_if_changed<T: PartialEq>(current: &mut Arc<T>, new: T) {
+    if **current != new {
+        *current = Arc::new(new);
+    }
+}
+
+fn shard_mut(index: &mut IndexRecord, id: ShardId) -> Result<&mut ShardRecord, ApiError> {
+    match index.shard(id) {
+        Some(_) => Ok(&mut index.layout.shards[id.number as usize]),
+        None => Err(ErrorKind::IllegalArgument.because(format!("index [{}] has no shard [{}]", index.name, id.number))),
+    }
+}
