@@ -24,6 +24,8 @@ pub struct Stored<T> {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Lease {
     pub holder: Option<Holder>,
+    /// For people.
+    pub holder_name: String,
     pub epoch: Epoch,
     /// How many nodes the holder hears, itself included.
     pub party: u32,

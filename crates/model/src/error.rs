@@ -116,6 +116,8 @@ pub enum ErrorKind {
     UnknownOutcome,
     NoShardAvailable,
     MasterNotDiscovered,
+    /// The master did not record a change in time. It may still.
+    ClusterEventTimeout,
     Internal,
 }
 
@@ -176,6 +178,7 @@ impl ErrorKind {
             Self::UnknownOutcome => (503, Unknown, "unknown_outcome_exception"),
             Self::NoShardAvailable => (503, Unavailable, "no_shard_available_action_exception"),
             Self::MasterNotDiscovered => (503, Unavailable, "master_not_discovered_exception"),
+            Self::ClusterEventTimeout => (503, Unavailable, "process_cluster_event_timeout_exception"),
             Self::Internal => (500, Internal, "internal_error"),
         }
     }

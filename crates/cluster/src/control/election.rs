@@ -141,7 +141,7 @@ impl Election {
         let reason = self.reason_to_take(search, sighting, follower, standing, cx)?;
         let holder = sighting.lease.as_ref().and_then(|lease| lease.value.holder);
         let epoch = Epoch(cx.epoch.0 + 1);
-        let lease = Lease { holder: Some(cx.me), epoch, party: 1 + self.peers_who(false, holder) };
+        let lease = Lease { holder: Some(cx.me), holder_name: follower.info().name.clone(), epoch, party: 1 + self.peers_who(false, holder) };
         let expected = sighting.lease.as_ref().map(|lease| lease.version.clone());
         let ousts = holder.filter(|_| reason == Reason::Unreachable).map(|holder| holder.node);
         self.claim = Some(Claim { epoch, ousts });

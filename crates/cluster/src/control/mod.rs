@@ -214,7 +214,7 @@ impl ControlPlane {
 
     fn on_message(&mut self, Message { sender, epoch, body }: Message) {
         self.learn_of(epoch);
-        let (cx, is_current) = (&mut self.cx, epoch == self.cx.epoch);
+        let (is_current, cx) = (epoch == self.cx.epoch, &mut self.cx);
         match body {
             Body::Seeking => self.on_seeking(sender, is_current),
             Body::MasterIs(master) if is_current => {

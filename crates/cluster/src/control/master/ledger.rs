@@ -10,6 +10,8 @@ use crate::store::{StateCall, StateReply, StoreError, Stored};
 use crate::time::Moment;
 
 const MAX_CONCURRENT_WRITES: usize = 16;
+/// A conflict that reading again does not resolve must not turn into a flood of reads.
+const MAX_LISTS_IN_A_TICK: u32 = 2;
 
 pub(super) struct Ledger {
     /// What the store holds, as far as this master knows.
@@ -18,6 +20,7 @@ pub(super) struct Ledger {
     calls: BTreeMap<Option<RecordKey>, Call>,
     audit: Option<CallId>,
     audited_at: Moment,
+    lists_in_this_tick: u32,
     is_loaded: bool,
     is_failing: bool,
 }
@@ -42,7 +45,7 @@ pub(super) enum Settled {
 impl Ledger {
     pub fn new(now: Moment) -> Self {
         let (stored, calls) = (BTreeMap::new(), BTreeMap::new());
-        Self { stored, calls, audit: None, audited_at: now, is_loaded: false, is_failing: false }
+        Self { stored, calls, audit: None, audited_at: now, lists_in_this_tick: 0, is_loaded: false, is_failing: false }
     }
 
     pub fn get(&self, key: RecordKey) -> Option<&Record> {
@@ -99,12 +102,14 @@ impl Ledger {
 
     pub fn advance(&mut self, cx: &mut Context) {
         if cx.is_tick {
+            self.lists_in_this_tick = 0;
             self.calls.values_mut().filter(|call| call.id.is_none()).for_each(|call| call.send(cx));
         }
-        if !self.calls.is_empty() {
+        if !self.calls.is_empty() || self.lists_in_this_tick == MAX_LISTS_IN_A_TICK {
             return;
         }
         if !self.is_loaded {
+            self.lists_in_this_tick += 1;
             self.start(None, StateCall::List, cx);
         } else if cx.now.since(self.audited_at) >= AUDIT_PERIOD {
             self.audited_at = cx.now;

@@ -63,7 +63,7 @@ impl Master {
             members.lose(ousted, Loss::Silent, cx);
         }
         let mut master = Self {
-            tenure: Tenure::new(victory.version, cx),
+            tenure: Tenure::new(follower.info().name.clone(), victory.version, cx),
             feed: Feed::new(follower.volume.records().clone(), members.infos()),
             members,
             ledger: Ledger::new(cx.now),
