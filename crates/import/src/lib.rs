@@ -48,7 +48,7 @@ pub struct Options {
     #[arg(long, env = "SKERRY_SHOW_REJECTED", value_name = "ROWS", default_value_t = 20)]
     show_rejected: usize,
     #[command(flatten)]
-    connection: Connection,
+    pub connection: Connection,
     #[command(flatten)]
     table: TableOptions,
 }

@@ -1,1 +1,0 @@
-//! A distributed search engine with Elasticsearch's API.

@@ -1,0 +1,66 @@
+//! The `skerry` command: a node, and the tools that talk to one.
+
+mod access;
+mod demo;
+mod grpc;
+mod rest;
+mod serve;
+mod work;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+#[derive(Parser)]
+#[command(name = "skerry", version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// What to log, as in `debug` or `info,skerry_node=trace` [default: info; warn for demo]
+    #[arg(long, env = "SKERRY_LOG", global = true, value_name = "FILTER")]
+    log: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Runs a node: a cluster of one or, with --cluster, a member of a cluster on Kubernetes
+    Serve(serve::Flags),
+    /// Loads a file of JSON lines, a JSON array or CSV into an index
+    Import(skerry_import::Options),
+    /// Runs a throwaway node, loads a small sample into it and shows a search
+    Demo(serve::Addresses),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    run(Cli::parse()).await.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(Cli { command, log }: Cli) -> Result<ExitCode> {
+    rustls::crypto::ring::default_provider().install_default().map_err(|_| anyhow!("TLS was set up twice"))?;
+    let default_level = if matches!(command, Command::Serve(_)) { "info" } else { "warn" };
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::try_new(log.as_deref().unwrap_or(default_level))?)
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .init();
+
+    match command {
+        Command::Serve(flags) => serve::Server::start(flags).await?.run_until_signal().await?,
+        Command::Demo(addresses) => demo::run(addresses).await?,
+        Command::Import(options) => {
+            let summary = skerry_import::import(options).await?;
+            println!("{summary}");
+            if !summary.is_complete() {
+                return Ok(ExitCode::FAILURE);
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,122 @@
+//! Reads a request's body, within a limit, and parses it.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::str::FromStr;
+
+use bytes::{Bytes, BytesMut};
+use flate2::read::MultiGzDecoder;
+use http::{HeaderMap, header};
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::error::Category;
+use serde_json::value::RawValue;
+use skerry_model::{ApiError, ErrorKind, units};
+
+use super::params::{self, unsupported};
+use crate::work::{MAX_REQUEST_BYTES, sized};
+
+/// Memory is set aside for at most this much of a body that has been announced but has not arrived.
+const MAX_RESERVED_BYTES: usize = 16 << 20;
+/// The most that deflate can pack into one byte.
+const MAX_GZIP_RATIO: usize = 1032;
+
+/// None of these is a type that a web page may send to another site without asking it first.
+const MEDIA_TYPES: [&str; 5] = [
+    "application/json",
+    "application/x-ndjson",
+    "application/ndjson",
+    "application/vnd.elasticsearch+json",
+    "application/vnd.elasticsearch+x-ndjson",
+];
+
+pub async fn read(headers: &HeaderMap, incoming: Incoming) -> Result<Bytes, ApiError> {
+    let body = collect(incoming).await?;
+    if body.is_empty() {
+        return Ok(body);
+    }
+    check_media_type(headers)?;
+    match headers.get(header::CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref() {
+        None | Some(b"identity") => Ok(body),
+        Some(b"gzip" | b"x-gzip") => sized(body.len() * MAX_GZIP_RATIO, || gunzip(&body)),
+        Some(other) => Err(unsupported(&format!("the Content-Encoding [{}]", String::from_utf8_lossy(other)))),
+    }
+}
+
+async fn collect(mut incoming: Incoming) -> Result<Bytes, ApiError> {
+    let announced = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
+    check_length(announced)?;
+    // Always a copy: a document is kept as a slice of its body, which must not pin the connection's larger buffer.
+    let mut body = BytesMut::with_capacity(announced.min(MAX_RESERVED_BYTES));
+    while let Some(frame) = incoming.frame().await {
+        let frame = frame.map_err(|error| ErrorKind::Parse.because(format!("cannot read the request body: {error}")))?;
+        if let Some(data) = frame.data_ref() {
+            check_length(body.len() + data.len())?;
+            body.extend_from_slice(data);
+        }
+    }
+    Ok(body.freeze())
+}
+
+fn gunzip(packed: &[u8]) -> Result<Bytes, ApiError> {
+    let mut body = Vec::new();
+    let read = MultiGzDecoder::new(packed).take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut body);
+    check_length(read.map_err(|error| ErrorKind::Parse.because(format!("the request body is not gzip: {error}")))?)?;
+    Ok(body.into())
+}
+
+fn check_length(length: usize) -> Result<(), ApiError> {
+    if length <= MAX_REQUEST_BYTES {
+        return Ok(());
+    }
+    let limit = units::format_bytes(MAX_REQUEST_BYTES as u64);
+    Err(ErrorKind::TooLarge.because(format!("the request body is larger than the limit of [{limit}]")))
+}
+
+fn check_media_type(headers: &HeaderMap) -> Result<(), ApiError> {
+    let given = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let media_type = given.split(';').next().unwrap_or_default().trim();
+    if MEDIA_TYPES.iter().any(|known| known.eq_ignore_ascii_case(media_type)) {
+        return Ok(());
+    }
+    Err(ErrorKind::MediaType.because(format!("Content-Type header [{given}] is not supported: send application/json")))
+}
+
+/// Parses JSON into a type whose `deny_unknown_fields` refuses, by name, any key that would not be honoured.
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, ApiError> {
+    // Serde would also take a struct's fields from an array.
+    if !json.trim_ascii_start().starts_with(b"{") {
+        return Err(ErrorKind::MalformedJson.because("expected a JSON object"));
+    }
+    sized(json.len(), || serde_json::from_slice(json)).map_err(|error| {
+        let kind = if error.classify() == Category::Data { ErrorKind::Parse } else { ErrorKind::MalformedJson };
+        kind.because(error.to_string())
+    })
+}
+
+/// A string, or a number taken as the text in which it was written: clients send ids and versions either way.
+pub struct Text<'a>(pub Cow<'a, str>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = <&RawValue>::deserialize(deserializer)?.get();
+        match json.as_bytes() {
+            [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => Ok(Self(json[1..json.len() - 1].into())),
+            [b'"', ..] => serde_json::from_str(json).map(|text: String| Self(text.into())).map_err(D::Error::custom),
+            [b'{' | b'[', ..] => Err(D::Error::custom("expected a string or a number")),
+            _ => Ok(Self(json.into())),
+        }
+    }
+}
+
+impl Text<'_> {
+    pub fn owned(self) -> String {
+        self.0.into_owned()
+    }
+}
+
+pub fn number<T: FromStr>(name: &str, text: Option<Text>) -> Result<Option<T>, ApiError> {
+    text.map(|Text(text)| params::number(name, &text)).transpose()
+}

@@ -1,0 +1,17 @@
+//! `_cat`: tables for people.
+
+mod cluster;
+mod indices;
+mod table;
+
+use skerry_model::ApiError;
+
+pub use self::cluster::{count, health, master, nodes};
+pub use self::indices::{indices, shards};
+use super::{Reply, Request, routes};
+
+pub async fn list(mut request: Request) -> Result<Reply, ApiError> {
+    request.params.ignore(&["help"]);
+    request.node()?;
+    Ok(Reply::text(routes::paths_under("/_cat/").fold("=^.^=\n".to_owned(), |text, path| text + &path + "\n")))
+}

@@ -1,0 +1,102 @@
+//! The REST API. A request is checked for access, matched in [`routes`], and parsed by its handler into one call on
+//! the node.
+
+mod body;
+mod bulk;
+mod cat;
+mod cluster;
+mod documents;
+mod indices;
+mod params;
+mod reads;
+mod reply;
+mod request;
+mod reshape;
+mod routes;
+mod search;
+mod stats;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::{self, HeaderName, HeaderValue};
+use http::request::Parts;
+use http::{Method, Response};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use skerry_model::ApiError;
+use skerry_node::Node;
+use tokio_util::sync::CancellationToken;
+
+use self::params::Params;
+use self::reply::{Presentation, Reply};
+use self::request::Request;
+use crate::access::Access;
+use crate::serve::Handler;
+
+/// Elastic's clients refuse a server that does not send this.
+const PRODUCT: HeaderName = HeaderName::from_static("x-elastic-product");
+const OPAQUE_ID: HeaderName = HeaderName::from_static("x-opaque-id");
+
+pub struct Rest {
+    pub node: Node,
+    pub access: Access,
+    /// The Elasticsearch version that `GET /` reports, by which clients choose what to send.
+    pub reported_version: String,
+    pub stopping: CancellationToken,
+}
+
+impl Handler for Arc<Rest> {
+    type Body = Full<Bytes>;
+
+    async fn handle(self, request: http::Request<Incoming>) -> Response<Self::Body> {
+        let (head, incoming) = request.into_parts();
+        let mut presentation = Presentation::accepted_by(&head.headers);
+        let reply = self.answer(&head, incoming, &mut presentation).await.unwrap_or_else(Reply::error);
+        tracing::debug!(method = %head.method, path = head.uri.path(), status = reply.status, "answered");
+
+        let mut response = presentation.respond(reply);
+        let headers = response.headers_mut();
+        headers.insert(PRODUCT, HeaderValue::from_static("Elasticsearch"));
+        if let Some(id) = head.headers.get(OPAQUE_ID) {
+            headers.insert(OPAQUE_ID, id.clone());
+        }
+        if head.version <= http::Version::HTTP_11 && self.stopping.is_cancelled() {
+            headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        response
+    }
+}
+
+impl Rest {
+    async fn answer(
+        self: &Arc<Self>,
+        head: &Parts,
+        incoming: Incoming,
+        presentation: &mut Presentation,
+    ) -> Result<Reply, ApiError> {
+        if let Some(reply) = self.probe(head) {
+            return Ok(reply);
+        }
+        self.access.check(&head.uri, &head.headers)?;
+        let mut params = Params::parse(head.uri.query().unwrap_or_default());
+        presentation.take_from(&mut params)?;
+        // Read even for a request that is then refused, so that its connection can be used again.
+        let body = body::read(&head.headers, incoming).await?;
+        match routes::find(&head.method, head.uri.path()) {
+            Some((handler, path)) => handler(Request::new(self.clone(), head, path?, params, body, presentation)).await,
+            None => Ok(routes::refusal(&head.method, head.uri.path())),
+        }
+    }
+
+    /// The only answers that need no credentials. Readiness does not depend on peers, or no pod could be the first.
+    fn probe(&self, head: &Parts) -> Option<Reply> {
+        let (status, text) = match (&head.method, head.uri.path()) {
+            (&Method::GET, "/_skerry/live") => (200, "live\n"),
+            (&Method::GET, "/_skerry/ready") if self.stopping.is_cancelled() => (503, "stopping\n"),
+            (&Method::GET, "/_skerry/ready") => (200, "ready\n"),
+            _ => return None,
+        };
+        Some(Reply::text(text.to_owned()).with_status(status))
+    }
+}

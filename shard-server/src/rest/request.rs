@@ -1,0 +1,98 @@
+//! A request as its handler sees it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::Uri;
+use http::request::Parts;
+use serde::de::DeserializeOwned;
+use skerry_model::api::{DEFAULT_ADMIN_TIMEOUT, IndexSelector};
+use skerry_model::{ApiError, ErrorKind};
+use skerry_node::Node;
+
+use super::routes::PathParts;
+use super::{Params, Presentation, Rest, body};
+
+pub struct Request {
+    pub path: PathParts,
+    pub params: Params,
+    pub prefers_json: bool,
+    rest: Arc<Rest>,
+    uri: Uri,
+    body: Bytes,
+}
+
+impl Request {
+    pub fn new(
+        rest: Arc<Rest>,
+        head: &Parts,
+        path: PathParts,
+        params: Params,
+        body: Bytes,
+        presentation: &Presentation,
+    ) -> Self {
+        Self { path, params, prefers_json: presentation.prefers_json, rest, uri: head.uri.clone(), body }
+    }
+
+    /// The only way to the node, so that nothing is done for a request with a parameter or a body that its handler did
+    /// not take.
+    pub fn node(&self) -> Result<&Node, ApiError> {
+        self.params.refuse_the_rest(self.uri.path())?;
+        // Some clients send `{}` with every request.
+        if !matches!(self.body.trim_ascii(), b"" | b"{}") {
+            let reason = format!("request [{}] does not support having a body", self.uri.path());
+            return Err(ErrorKind::IllegalArgument.because(reason));
+        }
+        Ok(&self.rest.node)
+    }
+
+    pub fn reported_version(&self) -> &str {
+        &self.rest.reported_version
+    }
+
+    pub fn required_body(&mut self) -> Result<Bytes, ApiError> {
+        if self.body.trim_ascii().is_empty() {
+            return Err(ErrorKind::Parse.because("request body is required"));
+        }
+        Ok(std::mem::take(&mut self.body))
+    }
+
+    pub fn required_json<T: DeserializeOwned>(&mut self) -> Result<T, ApiError> {
+        body::parse(&self.required_body()?)
+    }
+
+    /// No body is the same as `{}`.
+    pub fn json<T: DeserializeOwned>(&mut self) -> Result<T, ApiError> {
+        let given = std::mem::take(&mut self.body);
+        body::parse(if given.trim_ascii().is_empty() { b"{}" } else { &given })
+    }
+
+    /// The indices in the path, with the parameters that say how to resolve them.
+    pub fn indices(&mut self) -> Result<IndexSelector, ApiError> {
+        self.params.ignore(&["ignore_throttled"]);
+        Ok(IndexSelector {
+            ignore_unavailable: self.params.flag("ignore_unavailable")?,
+            allow_no_indices: self.params.boolean("allow_no_indices")?,
+            expand_wildcards: self.params.parsed("expand_wildcards")?.unwrap_or_default(),
+            ..IndexSelector::list(&self.path.index)
+        })
+    }
+
+    pub fn master_timeout(&mut self) -> Result<Option<Duration>, ApiError> {
+        Ok(self.params.duration("master_timeout")?.or(self.params.duration("cluster_manager_timeout")?))
+    }
+
+    /// How long to wait for a change of the cluster's state. `timeout` bounds only the wait for other nodes to learn of
+    /// it, which is brief here, so it can lengthen the wait but never fails a change that the master would make.
+    pub fn change_timeout(&mut self) -> Result<Duration, ApiError> {
+        let timeout = self.params.duration("timeout")?.unwrap_or_default();
+        Ok(self.master_timeout()?.unwrap_or(DEFAULT_ADMIN_TIMEOUT.max(timeout)))
+    }
+
+    /// Every node answers from its own copy of the state, so it makes no difference whether the master is asked.
+    pub fn reads_local_state(&mut self) -> Result<(), ApiError> {
+        self.params.flag("local")?;
+        self.master_timeout().map(drop)
+    }
+}

@@ -1,0 +1,123 @@
+//! `skerry serve`: starts a node, serves REST and gRPC, and stops without failing a request.
+
+mod flags;
+mod listener;
+mod member;
+mod security;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use skerry_node::{ControlConfig, Node, NodeConfig};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+pub use self::flags::{Addresses, Flags};
+pub use self::listener::Handler;
+use self::listener::Listeners;
+use crate::access::Access;
+use crate::grpc::Grpc;
+use crate::rest::Rest;
+
+const LAPTOP_CLUSTER_NAME: &str = "skerry";
+const LAPTOP_NODE_NAME: &str = "local";
+/// How many connections may wait to be accepted.
+const BACKLOG: u32 = 4096;
+/// How long requests get to finish when the node stops.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub struct Server {
+    /// With the ports that were chosen for any that was given as 0.
+    pub addresses: Addresses,
+    node: Node,
+    listeners: Listeners,
+    stopping: CancellationToken,
+    signals: [Signal; 2],
+}
+
+impl Server {
+    /// Everything that can be refused is tried before the data directory is touched.
+    pub async fn start(flags: Flags) -> Result<Self> {
+        flags.check()?;
+        let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        let tls = flags.tls_dir.as_deref().map(security::acceptor).transpose()?;
+        let access = flags.credentials_dir.as_deref().map_or(Ok(Access::Local), security::access)?;
+        let (http, grpc) = (bind("http", flags.addresses.http)?, bind("grpc", flags.addresses.grpc)?);
+        let addresses = Addresses { http: http.local_addr()?, grpc: grpc.local_addr()? };
+
+        let node = Node::start(node_config(&flags).await?).await;
+        let node = node.with_context(|| format!("cannot start a node in {}", flags.data.display()))?;
+        if let Some(path) = flags.member.zone_file {
+            tokio::spawn(member::follow_zone_file(path, node.clone()));
+        }
+
+        let (listeners, stopping) = (Listeners::new(tls), CancellationToken::new());
+        listeners.serve(grpc, Grpc::new(&node, access.clone(), &stopping).await?);
+        let reported_version = flags.reported_version;
+        listeners.serve(http, Arc::new(Rest { node: node.clone(), access, reported_version, stopping: stopping.clone() }));
+        tracing::info!(http = %addresses.http, grpc = %addresses.grpc, tls = flags.tls_dir.is_some(), "serving");
+        Ok(Self { addresses, node, listeners, stopping, signals })
+    }
+
+    /// A second signal cuts the orderly stop short, which loses nothing that was acknowledged.
+    pub async fn run_until_signal(self) -> Result<()> {
+        let Self { node, listeners, stopping, signals: [mut terminate, mut interrupt], .. } = self;
+        let mut next_signal = async || {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+        };
+        next_signal().await;
+        tracing::info!("stopping");
+        stopping.cancel();
+        tokio::select! {
+            () = stop(&node, &listeners) => Ok(()),
+            () = next_signal() => anyhow::bail!("stopped at once by a second signal"),
+        }
+    }
+}
+
+async fn stop(node: &Node, listeners: &Listeners) {
+    node.leave().await;
+    if tokio::time::timeout(DRAIN_TIMEOUT, listeners.close()).await.is_err() {
+        tracing::warn!("some requests did not finish within {DRAIN_TIMEOUT:?}");
+    }
+    node.shutdown().await;
+    tracing::info!("stopped");
+}
+
+async fn node_config(flags: &Flags) -> Result<NodeConfig> {
+    let member = &flags.member;
+    let (network, stores) = match &member.cluster {
+        Some(cluster) => (Some(member::network(flags, cluster)?), Some(member::stores(member, cluster).await?)),
+        None => (None, None),
+    };
+    let zone = match &member.zone_file {
+        Some(path) => member::read_zone(path).await,
+        None => member.zone.clone(),
+    };
+    let control = ControlConfig {
+        data_dir: flags.data.clone(),
+        node_name: flags.node_name.as_deref().unwrap_or(LAPTOP_NODE_NAME).to_owned(),
+        roles: member.roles.clone(),
+        zone,
+        host: member.host_name.clone(),
+        tier: member.tier.clone(),
+        stores,
+    };
+    Ok(NodeConfig { cluster_name: member.cluster.as_deref().unwrap_or(LAPTOP_CLUSTER_NAME).to_owned(), network, control })
+}
+
+fn bind(flag: &str, address: SocketAddr) -> Result<TcpListener> {
+    let listen = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    listen().with_context(|| format!("cannot listen on {address} (choose another address with --{flag})"))
+}
