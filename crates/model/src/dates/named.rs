@@ -59,6 +59,8 @@ const BASIC: [(&str, &str); 13] = [
 
 /// Compiles one format: a name, or else a Java pattern. The error is what is wrong with it.
 pub(super) fn layout(format: &str) -> Result<Layout, String> {
+    // Elasticsearch 6 marked Java's patterns with an 8, and mappings from then still have it.
+    let format = format.strip_prefix('8').unwrap_or(format);
     let (name, dialect) = format.strip_prefix("strict_").map_or((format, Dialect::Lenient), |n| (n, Dialect::Strict));
     let find = |table: &[(&str, &'static str)]| table.iter().find(|entry| entry.0 == name).map(|entry| entry.1);
     let items = match (format, find(&WITH_STRICT_FORM), find(&BASIC)) {

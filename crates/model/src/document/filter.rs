@@ -74,6 +74,13 @@ impl<'a> Patterns<'a> {
     fn cover(&self, path: &str) -> bool {
         self.0.iter().any(|(itself, inside)| wildcard_match(itself, path) || wildcard_match(inside, path))
     }
+
+    fn may_reach_into(&self, path: &str) -> bool {
+        self.0.iter().any(|(pattern, _)| {
+            let is_below = pattern.strip_prefix(path).is_some_and(|rest| rest.starts_with('.'));
+            is_below || pattern.split_once('*').is_some_and(|(before_star, _)| path.starts_with(before_star))
+        })
+    }
 }
 
 /// Copies what passes the filter. Each step writes its output, and takes it back if nothing in it was wanted.
@@ -94,7 +101,7 @@ enum Copied {
 
 impl Copier<'_> {
     fn value(&mut self, reader: &mut Reader<'_>, is_included: bool) -> Result<Copied, ApiError> {
-        let is_whole = is_included && self.excludes.0.is_empty();
+        let is_whole = is_included && !self.excludes.may_reach_into(&self.path);
         if reader.is_at_container() && !is_whole {
             return match reader.token()? {
                 Token::Object => self.object(reader, is_included),
@@ -140,7 +147,7 @@ impl Copier<'_> {
         }
         match self.value(reader, is_included)? {
             Copied::Something => self.out.push(b','),
-            Copied::EmptyContainer if is_included => self.out.push(b','),
+            Copied::EmptyContainer if is_included && key.is_some() => self.out.push(b','),
             Copied::EmptyContainer | Copied::Nothing => self.out.truncate(start),
         }
         Ok(())
