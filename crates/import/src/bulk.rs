@@ -77,7 +77,9 @@ impl Batch {
                 tokio::time::sleep(FIRST_BACKOFF * 2u32.pow(attempts - 1)).await;
             }
             attempts += 1;
-            self.attempt(client, index).await.with_context(|| format!("cannot send the rows from line {first_line}"))?;
+            self.attempt(client, index)
+                .await
+                .with_context(|| format!("cannot send the rows from line {first_line}"))?;
         }
         Ok(self.outcome)
     }

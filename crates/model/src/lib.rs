@@ -11,7 +11,6 @@ pub mod manifest;
 pub mod mapping;
 pub mod names;
 pub mod routing;
-pub mod search;
 pub mod settings;
 mod source;
 pub mod units;

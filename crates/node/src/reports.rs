@@ -6,8 +6,8 @@ use std::time::Duration;
 
 pub use skerry_cluster::command::StartFrom;
 pub use skerry_cluster::state::{CopyState, Health, HealthStatus, NodeInfo, Role, SettingsUpdate, StoredSettings};
+use skerry_dsl::ShardSummary;
 use skerry_model::api::{DEFAULT_ADMIN_TIMEOUT, Figures, IndexDescription, IndexSelector};
-use skerry_model::search::ShardSummary;
 use skerry_model::settings::ActiveShards;
 use skerry_model::{ApiError, ErrorKind, NodeId};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use skerry_analysis::Schema;
+use skerry_dsl::{SearchRequest, SearchResponse, ShardSummary};
 use skerry_engine::Snapshot;
 use skerry_model::ApiError;
-use skerry_model::search::{SearchRequest, SearchResponse, ShardSummary};
 
 /// One shard, as one search sees it. Both phases must be given the same snapshot.
 #[derive(Clone, Copy)]

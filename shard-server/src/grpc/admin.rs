@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use skerry_dsl::ShardSummary;
 use skerry_model::ApiError;
-use skerry_model::api::{CreateIndex, DEFAULT_ADMIN_TIMEOUT as TIMEOUT, Figures, IndexDescription, IndexSelector};
 use skerry_model::api::invalid_request;
-use skerry_model::search::ShardSummary;
+use skerry_model::api::{CreateIndex, DEFAULT_ADMIN_TIMEOUT as TIMEOUT, Figures, IndexDescription, IndexSelector};
 use skerry_node::reports::{
     ClusterHealth, CopyName, CopyReport, HealthRequest, HealthStatus, IndexStats, NodeDecision, NodeReport, Reroute,
     SettingsUpdate, StartFrom,

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde_json::Value;
+use skerry_dsl::ShardSummary;
 use skerry_model::api::IndexSelector;
 use skerry_model::document::SourceFilter;
 use skerry_model::log::Stamp;
-use skerry_model::search::ShardSummary;
 use skerry_model::{ApiError, ErrorKind, units};
 use skerry_proto::{ERROR_TYPE_KEY, v1};
 use tonic::Status;
@@ -63,7 +63,8 @@ pub fn selector(expressions: Vec<String>, options: Option<v1::IndexOptions>) -> 
 /// An empty field is the same as `{}`.
 pub fn json(field: &str, text: &str) -> Result<Value, ApiError> {
     let parsed = sized(text.len(), || serde_json::from_str(if text.is_empty() { "{}" } else { text }));
-    let object = parsed.map_err(|error| ErrorKind::MalformedJson.because(format!("[{field}] is no JSON object: {error}")));
+    let object =
+        parsed.map_err(|error| ErrorKind::MalformedJson.because(format!("[{field}] is no JSON object: {error}")));
     object.map(Value::Object)
 }
 

@@ -26,7 +26,8 @@ use crate::work::MAX_REQUEST_BYTES;
 /// The only calls that need no credentials.
 const PROBES: [&str; 2] = ["/grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Watch"];
 /// What the health service reports on. The empty name is the whole server.
-const SERVICES: [&str; 4] = ["", documents_server::SERVICE_NAME, search_server::SERVICE_NAME, admin_server::SERVICE_NAME];
+const SERVICES: [&str; 4] =
+    ["", documents_server::SERVICE_NAME, search_server::SERVICE_NAME, admin_server::SERVICE_NAME];
 
 #[derive(Clone)]
 pub struct Grpc {

@@ -3,12 +3,12 @@
 use std::ops::Bound;
 
 use serde_json::Value;
+use skerry_dsl::{BoolQuery, MatchQuery, Operator, PhraseQuery, Query, QueryKind, RangeQuery};
 use skerry_model::ApiError;
 use skerry_model::api::invalid_request;
-use skerry_model::search::{BoolQuery, MatchQuery, Operator, PhraseQuery, Query, QueryKind, RangeQuery};
+use skerry_proto::v1;
 use skerry_proto::v1::query::Kind;
 use skerry_proto::v1::range_query::{Lower, Upper};
-use skerry_proto::v1;
 
 use super::convert;
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use serde_json::Value;
+use skerry_dsl::{Aggregation, Hit, Order, Scalar, SearchRequest, SearchResponse, Sort, TrackTotalHits};
 use skerry_model::ApiError;
 use skerry_model::api::{IndexSelector, SearchScope};
 use skerry_model::log::Stamp;
-use skerry_model::search::{Aggregation, Hit, Order, Scalar, SearchRequest, SearchResponse, Sort, TrackTotalHits};
 use skerry_proto::v1::search_server::Search;
 use skerry_proto::v1::{self, sort_value};
 use tonic::Request;

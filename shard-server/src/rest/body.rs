@@ -51,7 +51,8 @@ async fn collect(mut incoming: Incoming) -> Result<Bytes, ApiError> {
     // Always a copy: a document is kept as a slice of its body, which must not pin the connection's larger buffer.
     let mut body = BytesMut::with_capacity(announced.min(MAX_RESERVED_BYTES));
     while let Some(frame) = incoming.frame().await {
-        let frame = frame.map_err(|error| ErrorKind::Parse.because(format!("cannot read the request body: {error}")))?;
+        let frame =
+            frame.map_err(|error| ErrorKind::Parse.because(format!("cannot read the request body: {error}")))?;
         if let Some(data) = frame.data_ref() {
             check_length(body.len() + data.len())?;
             body.extend_from_slice(data);

@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use skerry_dsl::ShardSummary;
 use skerry_model::ApiError;
 use skerry_model::api::{CreateIndex, DEFAULT_ADMIN_TIMEOUT, IndexDescription, IndexSelector};
 use skerry_model::names::wildcard_match;
-use skerry_model::search::ShardSummary;
 use skerry_model::settings::{FlatSettings, settings_json};
 
 use super::params::{split_list, unsupported};

@@ -113,7 +113,10 @@ impl Wanted<'_> {
             id: self._id.ok_or_else(|| missing("id"))?.owned(),
             routing: self.routing.map(Text::owned).or_else(|| defaults.routing.clone()),
             version: body::number("version", self.version)?,
-            source_filter: self._source.as_ref().map_or_else(|| Ok(defaults.source_filter.clone()), SourceFilter::parse)?,
+            source_filter: self
+                ._source
+                .as_ref()
+                .map_or_else(|| Ok(defaults.source_filter.clone()), SourceFilter::parse)?,
         })
     }
 }

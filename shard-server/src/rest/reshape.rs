@@ -118,7 +118,8 @@ impl<'de> Visitor<'de> for Members {
 /// Indents valid JSON as Elasticsearch does.
 pub fn pretty(json: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(json.len() * 2);
-    let new_line = |out: &mut Vec<u8>, depth: usize| out.extend([b'\n'].iter().chain(std::iter::repeat_n(&b' ', 2 * depth)));
+    let new_line =
+        |out: &mut Vec<u8>, depth: usize| out.extend([b'\n'].iter().chain(std::iter::repeat_n(&b' ', 2 * depth)));
     let (mut depth, mut in_string, mut escaped, mut just_opened) = (0, false, false, false);
     for &byte in json {
         if in_string {
@@ -155,7 +156,8 @@ mod tests {
 
     #[test]
     fn filter_path_keeps_what_its_patterns_name() {
-        let json = r#"{"took":1,"items":[{"index":{"status":201,"n":1.10}},{"delete":{"status":404}}],"a.b":{},"c":[]}"#;
+        let json =
+            r#"{"took":1,"items":[{"index":{"status":201,"n":1.10}},{"delete":{"status":404}}],"a.b":{},"c":[]}"#;
         for (patterns, expected) in [
             ("took", r#"{"took":1}"#),
             ("t*k,c", r#"{"took":1,"c":[]}"#),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use skerry_dsl::{JsonOptions, Query, SearchRequest, SearchResponse, Sort, TrackTotalHits};
 use skerry_model::api::SearchScope;
-use skerry_model::search::{JsonOptions, Query, SearchRequest, SearchResponse, Sort, TrackTotalHits};
 use skerry_model::{ApiError, ErrorKind};
 
 use super::{Params, Reply, Request};
@@ -25,8 +25,10 @@ pub async fn search(mut request: Request) -> Result<Reply, ApiError> {
     let body: Value = request.json()?;
     let mut search = SearchRequest::parse(&body)?;
     let params = &mut request.params;
-    let options =
-        JsonOptions { total_hits_as_int: params.flag("rest_total_hits_as_int")?, typed_keys: params.flag("typed_keys")? };
+    let options = JsonOptions {
+        total_hits_as_int: params.flag("rest_total_hits_as_int")?,
+        typed_keys: params.flag("typed_keys")?,
+    };
     if options.total_hits_as_int && body.get("track_total_hits").is_none() {
         search.track_total_hits = TrackTotalHits::All;
     }

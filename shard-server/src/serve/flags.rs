@@ -50,7 +50,13 @@ pub struct Membership {
     #[arg(long, env = "SKERRY_NAMESPACE", requires = "cluster")]
     pub namespace: Option<String>,
     /// Where to listen for other members
-    #[arg(long, env = "SKERRY_TRANSPORT", value_name = "IP:PORT", default_value = "127.0.0.1:9300", requires = "cluster")]
+    #[arg(
+        long,
+        env = "SKERRY_TRANSPORT",
+        value_name = "IP:PORT",
+        default_value = "127.0.0.1:9300",
+        requires = "cluster"
+    )]
     pub transport: SocketAddr,
     /// The address that other members dial [default: that of --transport]
     #[arg(long, env = "SKERRY_ADVERTISE", value_name = "IP", requires = "cluster")]
@@ -82,7 +88,8 @@ impl Flags {
     /// Refuses flags under which another machine could reach the node without TLS and credentials, or its peers could
     /// not reach it at all.
     pub fn check(&self) -> Result<()> {
-        let addresses = [("http", self.addresses.http), ("grpc", self.addresses.grpc), ("transport", self.member.transport)];
+        let addresses =
+            [("http", self.addresses.http), ("grpc", self.addresses.grpc), ("transport", self.member.transport)];
         let exposed = addresses.into_iter().find(|(_, address)| !address.ip().is_loopback());
         let needed = [("--tls-dir", &self.tls_dir), ("--credentials-dir", &self.credentials_dir)];
         let missing: Vec<_> = needed.into_iter().filter(|(_, given)| given.is_none()).map(|(flag, _)| flag).collect();

@@ -57,7 +57,8 @@ impl Server {
         let (listeners, stopping) = (Listeners::new(tls), CancellationToken::new());
         listeners.serve(grpc, Grpc::new(&node, access.clone(), &stopping).await?);
         let reported_version = flags.reported_version;
-        listeners.serve(http, Arc::new(Rest { node: node.clone(), access, reported_version, stopping: stopping.clone() }));
+        listeners
+            .serve(http, Arc::new(Rest { node: node.clone(), access, reported_version, stopping: stopping.clone() }));
         tracing::info!(http = %addresses.http, grpc = %addresses.grpc, tls = flags.tls_dir.is_some(), "serving");
         Ok(Self { addresses, node, listeners, stopping, signals })
     }
@@ -109,7 +110,11 @@ async fn node_config(flags: &Flags) -> Result<NodeConfig> {
         tier: member.tier.clone(),
         stores,
     };
-    Ok(NodeConfig { cluster_name: member.cluster.as_deref().unwrap_or(LAPTOP_CLUSTER_NAME).to_owned(), network, control })
+    Ok(NodeConfig {
+        cluster_name: member.cluster.as_deref().unwrap_or(LAPTOP_CLUSTER_NAME).to_owned(),
+        network,
+        control,
+    })
 }
 
 fn bind(flag: &str, address: SocketAddr) -> Result<TcpListener> {

@@ -40,7 +40,10 @@ impl Departure {
                 && !state.catalog.doubts(shard)
                 && shard.copies.iter().any(|(id, copy)| shard.in_sync.contains(id) && stays(copy.node))
         };
-        if !is_served || stays_listed(follower, cx) || state.indices.values().flat_map(|index| &index.layout.shards).any(can_hand_over) {
+        if !is_served
+            || stays_listed(follower, cx)
+            || state.indices.values().flat_map(|index| &index.layout.shards).any(can_hand_over)
+        {
             Step::Wait
         } else if follower.master() == Some(cx.me) && staying.any(|peer| peer.has(Role::Master)) {
             Step::ReleaseLease

@@ -141,7 +141,12 @@ impl Election {
         let reason = self.reason_to_take(search, sighting, follower, standing, cx)?;
         let holder = sighting.lease.as_ref().and_then(|lease| lease.value.holder);
         let epoch = Epoch(cx.epoch.0 + 1);
-        let lease = Lease { holder: Some(cx.me), holder_name: follower.info().name.clone(), epoch, party: 1 + self.peers_who(false, holder) };
+        let lease = Lease {
+            holder: Some(cx.me),
+            holder_name: follower.info().name.clone(),
+            epoch,
+            party: 1 + self.peers_who(false, holder),
+        };
         let expected = sighting.lease.as_ref().map(|lease| lease.version.clone());
         let ousts = holder.filter(|_| reason == Reason::Unreachable).map(|holder| holder.node);
         self.claim = Some(Claim { epoch, ousts });
@@ -166,10 +171,12 @@ impl Election {
             return (sighting.unchanged_for >= STALLED_LEASE_EXPIRY).then_some(Reason::Stalled);
         }
         let supporters = self.peers_who(false, Some(holder));
-        let is_only_witness = !follower.peers(cx.me.node).any(|(peer, info)| info.is_live() && peer.node != holder.node);
-        let is_dead = search.refused.is_some_and(|(refused, renewals)| {
-            refused == holder && renewals < RENEWALS_THAT_DISPROVE_DEATH
-        }) && (supporters > 0 || (is_only_witness && cx.now >= self.backoff_until));
+        let is_only_witness =
+            !follower.peers(cx.me.node).any(|(peer, info)| info.is_live() && peer.node != holder.node);
+        let is_dead = search
+            .refused
+            .is_some_and(|(refused, renewals)| refused == holder && renewals < RENEWALS_THAT_DISPROVE_DEATH)
+            && (supporters > 0 || (is_only_witness && cx.now >= self.backoff_until));
         let is_silent = follower.target().is_none_or(|(_, heard_at)| cx.now.since(heard_at) >= SILENCE);
         let has_expired = sighting.unchanged_for >= LEASE_EXPIRY && self.peers_who(true, None) == 0;
         let is_in_minority = 1 + supporters > party;
@@ -190,7 +197,9 @@ impl Search {
             return;
         };
         match &mut self.sighting {
-            Some(sighting) if sighting.lease == *lease => sighting.unchanged_for = sent_at.since(sighting.first_seen_at),
+            Some(sighting) if sighting.lease == *lease => {
+                sighting.unchanged_for = sent_at.since(sighting.first_seen_at)
+            }
             earlier => {
                 if let Some((_, renewals)) = self.refused.as_mut().filter(|_| earlier.is_some()) {
                     *renewals += 1;

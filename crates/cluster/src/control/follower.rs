@@ -229,7 +229,8 @@ impl Follower {
         session.acknowledged = if epoch == cx.epoch { version } else { 0 };
         if !is_muted {
             let newer = offers(&self.volume, &mut session.ahead);
-            let heartbeat = Heartbeat { sent: cx.real_now, echo: session.master_clock, shown: session.acknowledged, newer };
+            let heartbeat =
+                Heartbeat { sent: cx.real_now, echo: session.master_clock, shown: session.acknowledged, newer };
             cx.send(*master, Body::ToMaster(ToMaster::Heartbeat(heartbeat)));
         }
     }

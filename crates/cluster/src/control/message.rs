@@ -34,11 +34,18 @@ pub(super) enum Body {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum ToMaster {
     /// Starts a session, or mends one that has missed an update.
-    Join { info: Box<NodeInfo>, revisions: Vec<(RecordKey, Revision)> },
+    Join {
+        info: Box<NodeInfo>,
+        revisions: Vec<(RecordKey, Revision)>,
+    },
     Heartbeat(Heartbeat),
     Disk(DiskUsage),
     Sizes(Vec<(ShardId, u64)>),
-    Request { id: RequestId, command: Command, timeout: Duration },
+    Request {
+        id: RequestId,
+        command: Command,
+        timeout: Duration,
+    },
     Goodbye,
 }
 
@@ -56,11 +63,19 @@ pub(super) struct Heartbeat {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum ToMember {
     /// Answers a join with every record that differs, and names those that only the member has.
-    Welcome { update: Update, sent: Moment, lacking: Vec<RecordKey> },
+    Welcome {
+        update: Update,
+        sent: Moment,
+        lacking: Vec<RecordKey>,
+    },
     Update(Update),
     Pulse(Pulse),
     /// The result shows in the update of this version.
-    Answer { id: RequestId, result: Result<Outcome, ApiError>, version: u64 },
+    Answer {
+        id: RequestId,
+        result: Result<Outcome, ApiError>,
+        version: u64,
+    },
     /// The master has no session with the member.
     Dropped,
 }

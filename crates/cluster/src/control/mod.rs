@@ -53,13 +53,20 @@ pub enum Event {
     Timer,
     Received(Message),
     /// Nothing listens at the address, or another node does.
-    Refused { node: NodeId, address: SocketAddr },
+    Refused {
+        node: NodeId,
+        address: SocketAddr,
+    },
     LeaseReply(CallId, LeaseReply),
     StateReply(CallId, StateReply),
     /// The last [`Effect::Persist`] is durable, or failed for this reason.
     Persisted(Result<(), String>),
     /// Is answered exactly once, by the first tick after its timeout.
-    Submit { id: RequestId, command: Command, timeout: Duration },
+    Submit {
+        id: RequestId,
+        command: Command,
+        timeout: Duration,
+    },
     DiskMeasured(DiskUsage),
     /// The size in bytes of every copy on this node.
     CopiesMeasured(BTreeMap<ShardId, u64>),
@@ -72,16 +79,31 @@ pub enum Event {
 
 #[derive(Clone, Debug)]
 pub enum Effect {
-    Send { to: NodeId, address: SocketAddr, message: Message },
+    Send {
+        to: NodeId,
+        address: SocketAddr,
+        message: Message,
+    },
     /// Every call needs exactly one reply, within its timeout.
-    CallLease { id: CallId, call: LeaseCall, timeout: Duration },
-    CallState { id: CallId, call: StateCall, timeout: Duration },
+    CallLease {
+        id: CallId,
+        call: LeaseCall,
+        timeout: Duration,
+    },
+    CallState {
+        id: CallId,
+        call: StateCall,
+        timeout: Duration,
+    },
     /// Stores a change on the volume, all of it or none, and replies with [`Event::Persisted`]. There is only one
     /// at a time. [`Saved::combined`] gives what the volume then holds.
     Persist(Saved),
     /// The state that the rest of the node acts on from now.
     Show(Arc<ClusterState>),
-    Answer { id: RequestId, result: Result<Outcome, ApiError> },
+    Answer {
+        id: RequestId,
+        result: Result<Outcome, ApiError>,
+    },
     Left,
     /// For the log.
     Inform(String),

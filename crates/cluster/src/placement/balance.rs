@@ -114,7 +114,9 @@ impl Planner<'_> {
 
     fn is_at_rest(&self, shard: &ShardRecord) -> bool {
         let is_sound = |(copy, record): (&CopyId, &CopyRecord)| {
-            shard.in_sync.contains(copy) && record.replaces.is_none() && self.fleet.presence(record.node) == Presence::Live
+            shard.in_sync.contains(copy)
+                && record.replaces.is_none()
+                && self.fleet.presence(record.node) == Presence::Live
         };
         !self.fleet.awaits_anyone()
             && self.fleet.has_live_primary(shard)

@@ -35,7 +35,8 @@ impl Planner<'_> {
     }
 
     fn settle_moves(&self, shard: &mut ShardRecord) {
-        let moves: Vec<_> = shard.copies.iter().filter_map(|(&id, copy)| Some((copy.replaces?, id, copy.node))).collect();
+        let moves: Vec<_> =
+            shard.copies.iter().filter_map(|(&id, copy)| Some((copy.replaces?, id, copy.node))).collect();
         for (source, target, node) in moves {
             if self.fleet.presence(node) != Presence::Live && !shard.is_primary(target) {
                 shard.retire(target, false);

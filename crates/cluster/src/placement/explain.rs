@@ -37,7 +37,9 @@ pub fn explain(state: &ClusterState, index: &IndexRecord, shard: &ShardRecord, c
     let summary = match copy.state {
         _ if state.catalog.doubts(shard) => describe_doubt(&fleet, shard),
         CopyState::Started => "The copy is started and holds every acknowledged write.".to_owned(),
-        CopyState::Relocating { to } => format!("The copy is moving to node [{}], and serves meanwhile.", fleet.name(to)),
+        CopyState::Relocating { to } => {
+            format!("The copy is moving to node [{}], and serves meanwhile.", fleet.name(to))
+        }
         CopyState::Initializing if copy.primary => "The primary is starting.".to_owned(),
         CopyState::Initializing => "The copy is catching up with its primary.".to_owned(),
         CopyState::Unassigned { .. } if needs_data => describe_missing_data(&fleet, shard),

@@ -127,7 +127,8 @@ fn term_ranges_take_any_bounds() {
             [Included(term), Excluded(term), Unbounded][rng.usize(..3)]
         };
         let (lower, upper) = (bound(), bound());
-        let expected: Vec<_> = all.iter().filter(|term| RangeBounds::<[u8]>::contains(&(lower, upper), &term[..])).cloned().collect();
+        let expected: Vec<_> =
+            all.iter().filter(|term| RangeBounds::<[u8]>::contains(&(lower, upper), &term[..])).cloned().collect();
         let mut cursor = reader.terms(lower, upper).unwrap();
         let found: Vec<_> = std::iter::from_fn(|| cursor.advance().map(|_| cursor.key().to_vec())).collect();
         assert_eq!(found, expected, "{lower:?} to {upper:?}");

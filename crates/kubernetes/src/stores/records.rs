@@ -76,7 +76,8 @@ impl Records {
     }
 
     async fn delete(&self, key: RecordKey, expected: Version) -> StateReply {
-        let params = DeleteParams::default().preconditions(Preconditions { resource_version: Some(expected.0), uid: None });
+        let params =
+            DeleteParams::default().preconditions(Preconditions { resource_version: Some(expected.0), uid: None });
         match unless_outdated(self.api.delete(&self.name(key), &params).await, true)? {
             Some(_) => Ok(Vec::new()),
             None => self.read(key).await,
@@ -101,7 +102,13 @@ fn encode(record: &Record) -> Result<SearchStateSpec, StoreError> {
         return Err(StoreError::Refused(reason));
     }
     let (index, revision) = (record.as_index().map(|index| index.name.clone()), record.revision());
-    Ok(SearchStateSpec { format: FORMAT, data, index, counter: revision.counter as i64, epoch: revision.epoch.0 as i64 })
+    Ok(SearchStateSpec {
+        format: FORMAT,
+        data,
+        index,
+        counter: revision.counter as i64,
+        epoch: revision.epoch.0 as i64,
+    })
 }
 
 fn decode(object: &SearchState) -> Result<Stored<Record>, StoreError> {

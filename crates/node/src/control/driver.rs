@@ -66,7 +66,8 @@ impl Driver {
         journal: Journal,
         outputs: Outputs,
     ) -> Self {
-        let (journal, replies, ready, running) = (Arc::new(Mutex::new(journal)), HashMap::new(), VecDeque::new(), JoinSet::new());
+        let (journal, replies, ready, running) =
+            (Arc::new(Mutex::new(journal)), HashMap::new(), VecDeque::new(), JoinSet::new());
         Self { plane, origin, platform, transport, journal, outputs, replies, ready, running }
     }
 
@@ -117,7 +118,9 @@ impl Driver {
 
     fn perform(&mut self, effect: Effect) {
         match effect {
-            Effect::Send { to, address, message } => self.transport.send(&Peer { id: Some(to), address }, Envelope(message)),
+            Effect::Send { to, address, message } => {
+                self.transport.send(&Peer { id: Some(to), address }, Envelope(message))
+            }
             Effect::CallLease { id, call, timeout } => self.call_lease(id, call, timeout),
             Effect::CallState { id, call, timeout } => self.call_state(id, call, timeout),
             Effect::Persist(change) => self.persist(change),
@@ -152,6 +155,7 @@ impl Driver {
 
     fn persist(&mut self, change: Saved) {
         let journal = self.journal.clone();
-        self.running.spawn_blocking(move || Event::Persisted(journal.lock().append(change).map_err(|error| error.to_string())));
+        self.running
+            .spawn_blocking(move || Event::Persisted(journal.lock().append(change).map_err(|error| error.to_string())));
     }
 }

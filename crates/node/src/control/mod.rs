@@ -64,7 +64,8 @@ impl Control {
         let journal = spawn_blocking(move || open_journal(&dir, is_member)).await;
         let journal = journal.map_err(|error| ErrorKind::Internal.because(error.to_string()))??;
         let saved = journal.saved();
-        let platform = stores.map_or_else(|| Platform::Alone(MemoryStore::holding(saved.records.clone())), Platform::Shared);
+        let platform =
+            stores.map_or_else(|| Platform::Alone(MemoryStore::holding(saved.records.clone())), Platform::Shared);
 
         let (node, run, origin) = (transport.node_id(), RunId(random()), Instant::now());
         let address = is_member.then(|| transport.local_peer().address);
@@ -77,7 +78,8 @@ impl Control {
         let refusals = transport.unreachable();
         tokio::spawn(measure_disk(data_dir, inputs.clone()));
 
-        let outputs = Outputs { state: Default::default(), attached_until: Default::default(), has_left: Default::default() };
+        let outputs =
+            Outputs { state: Default::default(), attached_until: Default::default(), has_left: Default::default() };
         let (state, attached_until, has_left) =
             (outputs.state.subscribe(), outputs.attached_until.subscribe(), outputs.has_left.subscribe());
         let mut driver = Driver::new(plane, origin, platform, transport, journal, outputs);
@@ -109,7 +111,8 @@ impl Control {
     /// Has the master carry out a command, whichever node that is or becomes, and returns once this node's state
     /// shows the result. A command that times out may still take effect.
     pub async fn submit(&self, command: Command, timeout: Duration) -> Result<Outcome, ApiError> {
-        let (id, (reply, answer)) = (RequestId(self.0.next_request.fetch_add(1, Ordering::Relaxed)), oneshot::channel());
+        let (id, (reply, answer)) =
+            (RequestId(self.0.next_request.fetch_add(1, Ordering::Relaxed)), oneshot::channel());
         let exchange = async {
             self.0.inputs.send((Event::Submit { id, command, timeout }, Some(reply))).await.ok();
             answer.await.unwrap_or_else(|_| Err(ErrorKind::MasterNotDiscovered.because("this node is shutting down")))
@@ -183,7 +186,10 @@ async fn measure_disk(dir: PathBuf, inputs: mpsc::Sender<Input>) {
     loop {
         let dir = dir.clone();
         if let Ok(Ok(disk)) = spawn_blocking(move || rustix::fs::statvfs(dir)).await {
-            let usage = DiskUsage { total_bytes: disk.f_blocks * disk.f_frsize, available_bytes: disk.f_bavail * disk.f_frsize };
+            let usage = DiskUsage {
+                total_bytes: disk.f_blocks * disk.f_frsize,
+                available_bytes: disk.f_bavail * disk.f_frsize,
+            };
             inputs.send((Event::DiskMeasured(usage), None)).await.ok();
         }
         if tokio::time::timeout(DISK_CHECK_PERIOD, inputs.closed()).await.is_ok() {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use skerry_cluster::state::{ClusterState, CopyStatus, IndexRecord};
+use skerry_dsl::ShardSummary;
 use skerry_model::api::{CopyPreference, Figures, IndexSelector};
-use skerry_model::search::ShardSummary;
 use skerry_model::{ApiError, NodeId, ShardId};
 use skerry_transport::CallError;
 use tokio::time::timeout;

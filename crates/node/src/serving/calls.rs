@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use skerry_dsl::{SearchRequest, SearchResponse};
 use skerry_model::api::CopyStats;
 use skerry_model::log::StoredDocument;
-use skerry_model::search::{SearchRequest, SearchResponse};
 use skerry_model::{IndexUuid, ShardId};
 use skerry_search::{DocAddress, Fetched, ShardResult};
 use skerry_transport::{Call, Lane, Message};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::{StreamExt, stream};
+use skerry_dsl::{SearchResponse, ShardSummary};
 use skerry_model::api::Figures;
-use skerry_model::search::{SearchResponse, ShardSummary};
 use skerry_model::{ApiError, ErrorKind, NodeId, ShardId};
 use skerry_search::{DocAddress, Fetched, ShardContext, ShardResult};
 

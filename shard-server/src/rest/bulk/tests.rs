@@ -35,7 +35,8 @@ fn an_action_line_carries_routing_and_versions() {
 
 #[test]
 fn an_update_keeps_its_document_as_it_was_written() {
-    let parsed = items("{\"update\":{\"_id\":\"1\",\"_source\":true}}\n{\"doc\":{\"n\":1.10},\"doc_as_upsert\":true}\n");
+    let parsed =
+        items("{\"update\":{\"_id\":\"1\",\"_source\":true}}\n{\"doc\":{\"n\":1.10},\"doc_as_upsert\":true}\n");
     let doc = Bytes::from("{\"n\":1.10}");
     let update = Update { doc: doc.clone(), upsert: Some(doc), detect_noop: true, return_source: true };
     assert_eq!(parsed.unwrap()[0].action, Action::Update(update));

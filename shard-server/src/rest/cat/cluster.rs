@@ -4,9 +4,9 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use skerry_dsl::{Query, SearchRequest};
 use skerry_model::ApiError;
 use skerry_model::api::SearchScope;
-use skerry_model::search::{Query, SearchRequest};
 use skerry_node::reports::{ClusterHealth, HealthRequest, NodeReport};
 
 use super::table::{Cell, Column, Table};
@@ -31,7 +31,9 @@ const NODES: &[Column<(String, NodeReport)>] = &[
     Column::shown("ip,i", "address for peers", |(_, it)| ip(it)),
     Column::optional("port,po", "port for peers", |(_, it)| Cell::maybe(it.info.address, |at| Cell::count(at.port()))),
     Column::shown("node.role,r,role,nodeRole", "d: data, i: ingest, m: may be master", |(_, it)| role_letters(it)),
-    Column::shown("master,m,cluster_manager", "*: the master", |(_, it)| Cell::text(if it.is_master { "*" } else { "-" })),
+    Column::shown("master,m,cluster_manager", "*: the master", |(_, it)| {
+        Cell::text(if it.is_master { "*" } else { "-" })
+    }),
     Column::shown("name,n", "node name", |(_, it)| Cell::text(&it.info.name)),
     Column::optional("zone", "zone", |(_, it)| Cell::maybe(it.info.zone.as_ref(), Cell::text)),
     Column::optional("host", "Kubernetes node", |(_, it)| Cell::maybe(it.info.host.as_ref(), Cell::text)),

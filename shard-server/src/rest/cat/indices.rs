@@ -68,8 +68,9 @@ const SHARDS: &[Column<CopyRow>] = &[
 
 pub async fn shards(mut request: Request) -> Result<Reply, ApiError> {
     let (table, indices) = (Table::new(SHARDS, &mut request)?, request.indices()?);
-    let rows = request.node()?.stats(&indices).await?.indices.into_iter().flat_map(|stats| {
-        stats.copies.into_iter().map(move |copy| CopyRow { index: stats.index.name.clone(), copy })
-    });
+    let rows =
+        request.node()?.stats(&indices).await?.indices.into_iter().flat_map(|stats| {
+            stats.copies.into_iter().map(move |copy| CopyRow { index: stats.index.name.clone(), copy })
+        });
     Ok(table.reply(rows.collect()))
 }

@@ -85,7 +85,8 @@ impl<Row> Table<Row> {
         request.reads_local_state()?;
         let params = &mut request.params;
         params.ignore(&["time"]);
-        let byte_unit = |unit: String| units::byte_unit(&unit).ok_or_else(|| invalid("bytes", &unit, "b, kb, mb or gb"));
+        let byte_unit =
+            |unit: String| units::byte_unit(&unit).ok_or_else(|| invalid("bytes", &unit, "b, kb, mb or gb"));
         Ok(Self {
             all,
             chosen: choose_columns(all, params.list("h")),

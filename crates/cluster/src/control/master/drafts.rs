@@ -87,7 +87,8 @@ impl Master {
         }
         let result = match &job.command {
             Command::CreateIndex { name, settings, mapping, created_ms } => {
-                let build = |uuid| IndexRecord::new(uuid, name.clone(), (**settings).clone(), (**mapping).clone(), *created_ms);
+                let build =
+                    |uuid| IndexRecord::new(uuid, name.clone(), (**settings).clone(), (**mapping).clone(), *created_ms);
                 self.create_index(draft, name, job.nonce(), build, rng)?
             }
             Command::DeleteIndices(indices) => Ok(draft.bury(indices)),
@@ -113,7 +114,8 @@ impl Master {
             let reason = format!("index [{name}/{uuid}] already exists");
             return Some(Err(ErrorKind::IndexAlreadyExists.because(reason).in_index(name)));
         }
-        let creation = self.creations.entry(name.to_owned()).or_insert_with(|| Creation { uuid: IndexUuid(rng.u128(..)), nonce });
+        let creation =
+            self.creations.entry(name.to_owned()).or_insert_with(|| Creation { uuid: IndexUuid(rng.u128(..)), nonce });
         let (uuid, key) = (creation.uuid, RecordKey::Index(creation.uuid));
         if creation.nonce != nonce {
             return None;
@@ -179,7 +181,8 @@ impl Master {
             Command::Shard(..) => Ok(()),
             _ => Err(ApiError::index_not_found(&uuid.to_string())),
         };
-        let verdicts = self.jobs.take(key).into_iter().map(|job| (missing(&job), job)).map(|(result, job)| (job, result));
+        let verdicts =
+            self.jobs.take(key).into_iter().map(|job| (missing(&job), job)).map(|(result, job)| (job, result));
         self.jobs.decide(verdicts.collect());
         let is_unused = self.ledger.get(key).is_some_and(|record| record.revision().counter == 1);
         if self.catalog.tombstones.contains_key(&uuid) || (is_unused && self.catalog.revision.epoch == cx.epoch) {
@@ -205,7 +208,13 @@ fn must_wait(command: &Command, index: &IndexRecord, catalog: &Catalog) -> bool 
     }
 }
 
-fn apply_to_index(draft: &mut IndexRecord, job: &Job, placer: &mut Placer, fleet: &Fleet, rng: &mut Rng) -> Result<(), ApiError> {
+fn apply_to_index(
+    draft: &mut IndexRecord,
+    job: &Job,
+    placer: &mut Placer,
+    fleet: &Fleet,
+    rng: &mut Rng,
+) -> Result<(), ApiError> {
     if draft.recent_requests.contains(job.nonce()) {
         return Ok(());
     }

@@ -101,7 +101,8 @@ impl Members {
             Some(session) if session.info.presence == Presence::Leaving => {}
             Some(session) => session.info = info,
             None => {
-                let session = Session { info, joined_at: cx.now, echo: None, shown: 0, has_reported: false, disk: None };
+                let session =
+                    Session { info, joined_at: cx.now, echo: None, shown: 0, has_reported: false, disk: None };
                 self.sessions.insert(node, session);
             }
         }
@@ -109,7 +110,13 @@ impl Members {
     }
 
     /// Says whether the node is back from a silence, in the same run.
-    pub fn on_heartbeat(&mut self, node: NodeId, heartbeat: &Heartbeat, settings: &ClusterSettings, cx: &mut Context) -> bool {
+    pub fn on_heartbeat(
+        &mut self,
+        node: NodeId,
+        heartbeat: &Heartbeat,
+        settings: &ClusterSettings,
+        cx: &mut Context,
+    ) -> bool {
         let Some(session) = self.sessions.get_mut(&node) else { return false };
         let is_new = !self.members.get(&node).is_some_and(|member| member.info.is_live());
         let member = self.members.entry(node).or_insert_with(|| Member::new(session.info.clone(), cx));
@@ -195,7 +202,8 @@ impl Members {
     /// Until when, in real time, most nodes that could have taken the Lease since it was renewed follow this master.
     pub fn backed_until(&self, renewed_at: Moment) -> Moment {
         let is_rival = |member: &Member| {
-            let may_run = member.info.is_live() || (member.loss == Some(Loss::Silent) && member.real_gone_at > renewed_at);
+            let may_run =
+                member.info.is_live() || (member.loss == Some(Loss::Silent) && member.real_gone_at > renewed_at);
             may_run && member.info.has(Role::Master)
         };
         let rivals = self.others().filter(|(_, member)| is_rival(member));

@@ -19,7 +19,15 @@ pub(super) struct Tenure {
 
 impl Tenure {
     pub fn new(name: String, version: Version, cx: &Context) -> Self {
-        Self { name, version, call: None, tried_at: cx.real_now, renewed_at: cx.real_now, is_releasing: false, is_failing: false }
+        Self {
+            name,
+            version,
+            call: None,
+            tried_at: cx.real_now,
+            renewed_at: cx.real_now,
+            is_releasing: false,
+            is_failing: false,
+        }
     }
 
     /// The last moment at which the Lease is known to have named this master.
@@ -38,7 +46,12 @@ impl Tenure {
     pub fn advance(&mut self, party: impl FnOnce() -> u32, cx: &mut Context) {
         let is_due = cx.real_now.since(self.tried_at) >= LEASE_RENEWAL || (self.is_releasing && !self.is_failing);
         if self.call.is_none() && is_due {
-            let lease = Lease { holder: (!self.is_releasing).then_some(cx.me), holder_name: self.name.clone(), epoch: cx.epoch, party: party() };
+            let lease = Lease {
+                holder: (!self.is_releasing).then_some(cx.me),
+                holder_name: self.name.clone(),
+                epoch: cx.epoch,
+                party: party(),
+            };
             let call = LeaseCall::Write { lease, expected: Some(self.version.clone()) };
             self.call = Some(cx.call_lease(call, RENEWAL_TIMEOUT));
             self.tried_at = cx.real_now;

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::params::Param;
-use super::{Aggregation, MAX_AGGREGATIONS, Order, Query, Sort, SortKey};
-use crate::document::SourceFilter;
-use crate::{ApiError, ErrorKind};
+use crate::params::Param;
+use crate::{Aggregation, MAX_AGGREGATIONS, Order, Query, Sort, SortKey};
+use skerry_model::document::SourceFilter;
+use skerry_model::{ApiError, ErrorKind};
 
 /// How many keys a sort may have.
 pub const MAX_SORT_KEYS: usize = 64;

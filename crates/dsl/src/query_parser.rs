@@ -4,9 +4,9 @@ use std::ops::Bound;
 
 use serde_json::Value;
 
-use super::params::{Param, is_listed, malformed, required, unsupported};
-use super::{BoolQuery, MatchQuery, Operator, PhraseQuery, Query, QueryKind, RangeQuery, ZeroTerms};
-use crate::{ApiError, ErrorKind};
+use crate::params::{Param, is_listed, malformed, required, unsupported};
+use crate::{BoolQuery, MatchQuery, Operator, PhraseQuery, Query, QueryKind, RangeQuery, ZeroTerms};
+use skerry_model::{ApiError, ErrorKind};
 
 const UNSUPPORTED_QUERIES: &str = "boosting combined_fields common constant_score dis_max distance_feature \
     field_masking_span function_score fuzzy geo_bounding_box geo_distance geo_grid geo_polygon geo_shape has_child \

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Order;
-use super::params::{Param, is_listed, malformed, unsupported};
-use crate::{ApiError, ErrorKind};
+use crate::Order;
+use crate::params::{Param, is_listed, malformed, unsupported};
+use skerry_model::{ApiError, ErrorKind};
 
 /// How many buckets a response may have.
 pub const MAX_BUCKETS: usize = 65_536;

@@ -5,8 +5,8 @@ use std::ops::Bound;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::MinimumShouldMatch;
-use crate::{ApiError, ErrorKind};
+use crate::MinimumShouldMatch;
+use skerry_model::{ApiError, ErrorKind};
 
 /// How deep compound queries may nest.
 pub const MAX_QUERY_DEPTH: usize = 30;

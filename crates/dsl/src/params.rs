@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::{ApiError, ErrorKind};
+use skerry_model::{ApiError, ErrorKind};
 
 pub(super) fn malformed(reason: impl Into<String>) -> ApiError {
     ErrorKind::Parsing.because(reason)

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{AggregationResult, AggregationValue, Bucket, Hit, KeyType, Scalar, SearchResponse, ShardSummary};
-use crate::ApiError;
-use crate::json::{Object, write_array, write_value};
+use crate::{AggregationResult, AggregationValue, Bucket, Hit, KeyType, Scalar, SearchResponse, ShardSummary};
+use skerry_model::ApiError;
+use skerry_model::json::{Object, write_array, write_value};
 
 /// The URL parameters that change the form of a response.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

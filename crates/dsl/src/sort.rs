@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::params::{Param, unsupported};
-use crate::ApiError;
+use crate::params::{Param, unsupported};
+use skerry_model::ApiError;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sort {
@@ -52,6 +52,16 @@ pub enum SortMode {
     Sum,
     Avg,
     Median,
+}
+
+impl SortKey {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Score => "_score",
+            Self::Doc => "_doc",
+            Self::Field(sort) => &sort.field,
+        }
+    }
 }
 
 impl Order {

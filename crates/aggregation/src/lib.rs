@@ -1,0 +1,1 @@
+//! Aggregations over a shard's columns, and the merging of their results.

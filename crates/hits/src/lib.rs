@@ -1,0 +1,1 @@
+//! Collects, sorts, merges and fetches the hits of a search.

@@ -1,0 +1,1 @@
+//! Finds and scores the documents that a query matches in a shard.
