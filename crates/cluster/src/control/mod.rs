@@ -40,7 +40,7 @@ use message::{Body, ToMaster};
 use timing::Clock;
 
 /// Names a submitted command. The driver picks it, and never the same twice in one run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RequestId(pub u64);
 
 /// Ties a store's reply to its call.
