@@ -41,7 +41,14 @@ impl Analyzer {
         let mut tokens = Vec::new();
         self.analyze(text, &mut Scratch::default(), |Token { text, position, offsets }| {
             let text = text.to_owned();
-            tokens.push(OwnedToken { text, position, position_increment: 1, position_length: 1, offsets, kind: "word" });
+            tokens.push(OwnedToken {
+                text,
+                position,
+                position_increment: 1,
+                position_length: 1,
+                offsets,
+                kind: "word",
+            });
         });
         tokens
     }

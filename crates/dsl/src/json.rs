@@ -32,6 +32,13 @@ impl SearchResponse {
         });
     }
 
+    /// What REST gives under `aggregations`.
+    pub fn aggregations_json(&self) -> Option<String> {
+        let mut out = Vec::new();
+        Object::write(&mut out, |all| write_aggregations(&self.aggregations, JsonOptions::default(), all));
+        String::from_utf8(out).ok().filter(|_| !self.aggregations.is_empty())
+    }
+
     fn write_hits(&self, options: JsonOptions, hits: &mut Object) {
         match self.total {
             total if options.total_hits_as_int => hits.put("total", &total.map_or(-1, |total| total.value as i64)),

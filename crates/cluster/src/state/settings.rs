@@ -10,6 +10,20 @@ use super::{DiskLevel, DiskUsage};
 
 const GIB: u64 = 1 << 30;
 
+/// What `include_defaults` shows.
+const DEFAULTS: [(&str, &str); 10] = [
+    ("cluster.routing.allocation.enable", "all"),
+    ("cluster.routing.rebalance.enable", "all"),
+    ("cluster.routing.allocation.cluster_concurrent_rebalance", "2"),
+    ("cluster.routing.allocation.node_concurrent_recoveries", "4"),
+    ("cluster.routing.allocation.disk.threshold_enabled", "true"),
+    ("cluster.routing.allocation.disk.watermark.low", "85%"),
+    ("cluster.routing.allocation.disk.watermark.high", "90%"),
+    ("cluster.routing.allocation.disk.watermark.low.max_headroom", "200gb"),
+    ("cluster.routing.allocation.disk.watermark.high.max_headroom", "150gb"),
+    ("indices.recovery.max_bytes_per_sec", "40mb"),
+];
+
 /// The body of `PUT _cluster/settings`, by dotted names. None restores a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SettingsUpdate {
@@ -50,6 +64,16 @@ impl StoredSettings {
             let _ = settings.set(name, text);
         }
         settings
+    }
+
+    /// The settings that were not given.
+    pub fn defaults(&self) -> FlatSettings {
+        let is_given = |name| self.persistent.contains_key(name) || self.transient.contains_key(name);
+        DEFAULTS
+            .into_iter()
+            .filter(|(name, _)| !is_given(*name))
+            .map(|(name, text)| (name.into(), text.into()))
+            .collect()
     }
 
     pub(crate) fn updated(&self, update: &SettingsUpdate) -> Result<Self, ApiError> {

@@ -27,6 +27,20 @@ const FIXED_AT_CREATION: [&str; 2] = ["index.number_of_shards", "index.number_of
 /// What is always shown, even when it was not given.
 const SHOWN_DEFAULTS: [(&str, &str); 2] = [("index.number_of_shards", "1"), ("index.number_of_replicas", "1")];
 
+/// What `include_defaults` shows.
+const DEFAULTS: [(&str, &str); 10] = [
+    ("index.auto_expand_replicas", "false"),
+    ("index.refresh_interval", "1s"),
+    ("index.gc_deletes", "60s"),
+    ("index.max_result_window", "10000"),
+    ("index.max_terms_count", "65536"),
+    ("index.mapping.total_fields.limit", "1000"),
+    ("index.mapping.depth.limit", "20"),
+    ("index.write.wait_for_active_shards", "1"),
+    ("index.unassigned.node_left.delayed_timeout", "1m"),
+    ("index.translog.durability", "request"),
+];
+
 /// Settings by their full dotted names, each as the text it was given in.
 pub type FlatSettings = BTreeMap<String, String>;
 
@@ -95,6 +109,12 @@ impl IndexSettings {
     /// The settings that were given, and the counts of shards and replicas.
     pub fn given(&self) -> &FlatSettings {
         &self.given
+    }
+
+    /// The settings that were not given.
+    pub fn defaults(&self) -> FlatSettings {
+        let others = DEFAULTS.into_iter().filter(|(name, _)| !self.given.contains_key(*name));
+        others.map(|(name, text)| (name.to_owned(), text.to_owned())).collect()
     }
 
     /// What `GET _settings` shows under `settings`.
