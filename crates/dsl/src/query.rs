@@ -20,6 +20,47 @@ pub struct Query {
     pub kind: QueryKind,
     /// Multiplies the score.
     pub boost: f32,
+    /// `_name`, by which a hit says that it matched this clause.
+    pub name: Option<String>,
+}
+
+/// How a document got its score, or why it does not match.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub is_match: bool,
+    pub value: f32,
+    pub description: String,
+    pub details: Vec<Explanation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NestedQuery {
+    pub path: String,
+    pub query: Box<Query>,
+    pub score_mode: NestedScoreMode,
+    pub ignore_unmapped: bool,
+    pub inner_hits: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum NestedScoreMode {
+    #[default]
+    Avg,
+    Max,
+    Min,
+    Sum,
+    None,
+}
+
+/// The parameters of a search's URL that make a query: `q`, and those that say how to read it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct UrlQuery<'a> {
+    pub q: &'a str,
+    pub df: Option<&'a str>,
+    pub default_operator: Option<&'a str>,
+    pub analyzer: Option<&'a str>,
+    pub lenient: Option<bool>,
+    pub analyze_wildcard: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +75,7 @@ pub enum QueryKind {
     Exists { field: String },
     Ids(Vec<String>),
     Bool(BoolQuery),
+    Nested(NestedQuery),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -92,7 +134,7 @@ pub struct BoolQuery {
 
 impl From<QueryKind> for Query {
     fn from(kind: QueryKind) -> Self {
-        Self { kind, boost: 1.0 }
+        Self { kind, boost: 1.0, name: None }
     }
 }
 
@@ -103,6 +145,28 @@ impl Default for Query {
 }
 
 impl Query {
+    /// The queries directly inside this one.
+    pub fn children(&self) -> Vec<&Query> {
+        match &self.kind {
+            QueryKind::Bool(BoolQuery { must, filter, should, must_not, .. }) => {
+                [must, filter, should, must_not].into_iter().flatten().collect()
+            }
+            QueryKind::Nested(nested) => vec![&nested.query],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Each query that has a `_name`, with that name. Those inside `nested` name nested documents, and are left out.
+    pub fn named(&self) -> Vec<(&str, &Query)> {
+        let inner = if matches!(self.kind, QueryKind::Nested(_)) { Vec::new() } else { self.children() };
+        let own = self.name.as_deref().map(|name| (name, self));
+        inner.into_iter().flat_map(Query::named).chain(own).collect()
+    }
+
+    pub fn from_url(_params: UrlQuery) -> Result<Self, ApiError> {
+        todo!()
+    }
+
     pub(super) fn validate(&self, depth: usize) -> Result<(), ApiError> {
         let refuse = |reason: String| Err(ErrorKind::IllegalArgument.because(reason));
         if depth > MAX_QUERY_DEPTH {

@@ -41,7 +41,7 @@ fn parse_query(param: Param) -> Result<Query, ApiError> {
         name if is_listed(name, UNSUPPORTED_QUERIES) => Err(unsupported(format_args!("the [{name}] query"))),
         name => Err(malformed(format!("unknown query [{name}]"))),
     }?;
-    Ok(Query { kind, boost: parser.boost })
+    Ok(Query { kind, boost: parser.boost, name: None })
 }
 
 /// Parses the body of one query, and keeps the parameters that every query has.

@@ -1,0 +1,146 @@
+//! Documents with a value in some ranges, found in a column. Each block's least and greatest value spare most reads.
+
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use skerry_engine::{BOUNDS_BLOCK_DOCS, Column};
+
+use super::{Batch, Doc, END, Scorer, Window, verdict};
+use crate::columns::read_dense;
+
+/// Scanning a block costs about as much as handling this share of its documents as matches.
+const SCAN_DENSITY: f32 = 0.25;
+
+/// Ranges of encoded values, in order and apart.
+pub struct ValueSet(Vec<RangeInclusive<u64>>);
+
+impl ValueSet {
+    pub fn new(mut ranges: Vec<RangeInclusive<u64>>) -> Self {
+        ranges.sort_unstable_by_key(|range| *range.start());
+        ranges.dedup_by(|later, earlier| {
+            let touches = *later.start() <= earlier.end().saturating_add(1);
+            if touches {
+                *earlier = *earlier.start()..=*earlier.end().max(later.end());
+            }
+            touches
+        });
+        Self(ranges)
+    }
+
+    /// The ranges that overlap `values`.
+    #[inline]
+    pub fn overlapping(&self, values: &RangeInclusive<u64>) -> &[RangeInclusive<u64>] {
+        let from = &self.0[self.0.partition_point(|range| range.end() < values.start())..];
+        &from[..from.partition_point(|range| range.start() <= values.end())]
+    }
+
+    #[inline]
+    fn contains(&self, value: u64) -> bool {
+        self.0.get(self.0.partition_point(|range| *range.end() < value)).is_some_and(|range| *range.start() <= value)
+    }
+}
+
+/// What a block's bounds say of its documents.
+enum Coverage {
+    None,
+    All,
+    /// The matches are those with a value in this range.
+    Range(RangeInclusive<u64>),
+    /// The matches are among those with a value in this range.
+    Within(RangeInclusive<u64>),
+}
+
+/// Scores 0.
+pub struct ColumnScorer<'a> {
+    column: &'a Column,
+    set: Rc<ValueSet>,
+    max_doc: Doc,
+    found: Vec<Doc>,
+    values: Vec<u64>,
+}
+
+impl<'a> ColumnScorer<'a> {
+    pub fn new(column: &'a Column, set: Rc<ValueSet>, max_doc: Doc) -> Self {
+        Self { column, set, max_doc, found: Vec::new(), values: Vec::new() }
+    }
+
+    fn coverage(&self, doc: Doc) -> Coverage {
+        let bounds = self.column.block_bounds(doc / BOUNDS_BLOCK_DOCS);
+        match self.set.overlapping(&bounds) {
+            _ if bounds.is_empty() => Coverage::None,
+            [] => Coverage::None,
+            [only] if only.start() <= bounds.start() && bounds.end() <= only.end() && self.column.docs().is_all() => {
+                Coverage::All
+            }
+            [only] => Coverage::Range(only.clone()),
+            [first, .., last] => Coverage::Within(*first.start()..=*last.end()),
+        }
+    }
+
+    fn matches(&self, doc: Doc) -> bool {
+        self.column.values_of(doc).any(|value| self.set.contains(value))
+    }
+
+    /// Probes documents of one block.
+    fn probe_block(&mut self, docs: &[Doc], scores: &mut [f32]) {
+        match (self.coverage(docs[0]), self.column.dense()) {
+            (Coverage::None, _) => scores.fill(verdict(false)),
+            (Coverage::All, _) => scores.fill(verdict(true)),
+            (Coverage::Range(range), Some(dense)) => {
+                read_dense(dense, docs, &mut self.values);
+                let (least, width) = (*range.start(), range.end() - range.start());
+                let verdicts = self.values.iter().map(|value| verdict(value.wrapping_sub(least) <= width));
+                scores.iter_mut().zip(verdicts).for_each(|(score, verdict)| *score = verdict);
+            }
+            _ => docs.iter().zip(scores).for_each(|(&doc, score)| *score = verdict(self.matches(doc))),
+        }
+    }
+}
+
+impl Scorer for ColumnScorer<'_> {
+    fn first_possible(&mut self, from: Doc) -> Doc {
+        let mut blocks =
+            Window { start: self.column.docs().next_from(from), end: self.max_doc }.split(BOUNDS_BLOCK_DOCS);
+        blocks.find(|block| !matches!(self.coverage(block.start), Coverage::None)).map_or(END, |block| block.start)
+    }
+
+    fn density(&mut self, window: Window, _: f32) -> f32 {
+        let work = window.split(BOUNDS_BLOCK_DOCS).map(|block| match self.coverage(block.start) {
+            Coverage::None => 0.0,
+            Coverage::All => block.len() as f32,
+            Coverage::Range(range) if range.start() == range.end() => SCAN_DENSITY * block.len() as f32,
+            // Values are seldom even enough for the range's width to tell how many match.
+            Coverage::Range(_) | Coverage::Within(_) => (SCAN_DENSITY + 0.5) * block.len() as f32,
+        });
+        work.sum::<f32>() / window.len() as f32 * (self.column.docs().count() as f32 / self.max_doc as f32)
+    }
+
+    fn collect(&mut self, window: Window, _: f32, out: &mut Batch) {
+        out.docs.clear();
+        for block in window.split(BOUNDS_BLOCK_DOCS) {
+            match self.coverage(block.start) {
+                Coverage::None => {}
+                Coverage::All => out.docs.extend(block.start..block.end),
+                Coverage::Range(range) => {
+                    self.column.docs_in_range(range, block.start..block.end, &mut self.found);
+                    out.docs.extend_from_slice(&self.found);
+                }
+                Coverage::Within(range) => {
+                    self.column.docs_in_range(range, block.start..block.end, &mut self.found);
+                    out.docs.extend(self.found.iter().filter(|&&doc| self.matches(doc)));
+                }
+            }
+        }
+        out.score_all(0.0);
+    }
+
+    fn probe(&mut self, docs: &[Doc], scores: &mut [f32]) {
+        let mut first = 0;
+        while let Some(&doc) = docs.get(first) {
+            let block = doc / BOUNDS_BLOCK_DOCS;
+            let end = first + docs[first..].partition_point(|doc| doc / BOUNDS_BLOCK_DOCS == block);
+            self.probe_block(&docs[first..end], &mut scores[first..end]);
+            first = end;
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Scorers that give every match the same score.
+
+use skerry_engine::FieldDocs;
+
+use super::{Batch, BoxedScorer, Doc, NO_FLOOR, Scorer, Window, verdict};
+use crate::bits::Bits;
+
+/// Matches everything, and scores 0.
+pub struct AllScorer;
+
+impl Scorer for AllScorer {
+    fn first_possible(&mut self, from: Doc) -> Doc {
+        from
+    }
+
+    fn density(&mut self, _: Window, _: f32) -> f32 {
+        1.0
+    }
+
+    fn collect(&mut self, window: Window, _: f32, out: &mut Batch) {
+        out.docs.clear();
+        out.docs.extend(window.start..window.end);
+        out.score_all(0.0);
+    }
+
+    fn probe(&mut self, _: &[Doc], scores: &mut [f32]) {
+        scores.fill(0.0);
+    }
+}
+
+/// Matches documents that were found beforehand, and scores 0.
+pub struct BitsScorer(pub Bits);
+
+impl Scorer for BitsScorer {
+    fn first_possible(&mut self, from: Doc) -> Doc {
+        self.0.first_from(from)
+    }
+
+    fn density(&mut self, window: Window, _: f32) -> f32 {
+        self.0.count(window) as f32 / window.len() as f32
+    }
+
+    fn collect(&mut self, window: Window, _: f32, out: &mut Batch) {
+        out.docs.clear();
+        self.0.append_to(window, &mut out.docs);
+        out.score_all(0.0);
+    }
+
+    fn probe(&mut self, docs: &[Doc], scores: &mut [f32]) {
+        docs.iter().zip(scores).for_each(|(&doc, score)| *score = verdict(self.0.contains(doc)));
+    }
+}
+
+/// Matches the documents that have a field, and scores 0.
+pub struct ExistsScorer<'a> {
+    pub docs: &'a FieldDocs,
+    pub density: f32,
+}
+
+impl Scorer for ExistsScorer<'_> {
+    fn first_possible(&mut self, from: Doc) -> Doc {
+        self.docs.next_from(from)
+    }
+
+    fn density(&mut self, _: Window, _: f32) -> f32 {
+        self.density
+    }
+
+    fn collect(&mut self, window: Window, _: f32, out: &mut Batch) {
+        out.docs.clear();
+        out.docs.extend((window.start..window.end).filter(|&doc| self.docs.contains(doc)));
+        out.score_all(0.0);
+    }
+
+    fn probe(&mut self, docs: &[Doc], scores: &mut [f32]) {
+        docs.iter().zip(scores).for_each(|(&doc, score)| *score = verdict(self.docs.contains(doc)));
+    }
+}
+
+/// Gives `score` to the matches of a filter, which is a scorer whose scores are 0.
+pub struct ConstantScorer<'a> {
+    pub filter: BoxedScorer<'a>,
+    pub score: f32,
+}
+
+impl Scorer for ConstantScorer<'_> {
+    fn first_possible(&mut self, from: Doc) -> Doc {
+        self.filter.first_possible(from)
+    }
+
+    fn bound(&mut self, _: Window) -> f32 {
+        self.score
+    }
+
+    fn density(&mut self, window: Window, _: f32) -> f32 {
+        self.filter.density(window, NO_FLOOR)
+    }
+
+    fn collect(&mut self, window: Window, _: f32, out: &mut Batch) {
+        self.filter.collect(window, NO_FLOOR, out);
+        out.scores.fill(self.score);
+    }
+
+    fn probe(&mut self, docs: &[Doc], scores: &mut [f32]) {
+        self.filter.probe(docs, scores);
+        scores.iter_mut().for_each(|score| *score += self.score);
+    }
+
+    fn rewind(&mut self) {
+        self.filter.rewind();
+    }
+}

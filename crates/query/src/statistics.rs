@@ -1,0 +1,37 @@
+//! What BM25 needs to score a query alike on every shard, for `dfs_query_then_fetch`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use skerry_dsl::Query;
+use skerry_model::ApiError;
+
+use crate::ShardContext;
+
+/// By the full name of each field, since indices number their fields differently.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Statistics(pub(crate) BTreeMap<String, FieldTotals>);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FieldTotals {
+    pub doc_count: u64,
+    pub total_tokens: u64,
+    pub doc_freqs: BTreeMap<String, u64>,
+}
+
+impl Statistics {
+    /// One shard's figures for the terms that some queries score.
+    pub fn of<'q>(_queries: impl IntoIterator<Item = &'q Query>, _shard: &ShardContext) -> Result<Self, ApiError> {
+        todo!()
+    }
+
+    /// Adds another shard's.
+    pub fn add(&mut self, other: Self) {
+        for (field, theirs) in other.0 {
+            let ours = self.0.entry(field).or_default();
+            ours.doc_count += theirs.doc_count;
+            ours.total_tokens += theirs.total_tokens;
+            theirs.doc_freqs.into_iter().for_each(|(term, count)| *ours.doc_freqs.entry(term).or_default() += count);
+        }
+    }
+}
