@@ -1,5 +1,7 @@
 //! What can be asked of the master.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skerry_model::mapping::{DynamicFields, Mapping};
@@ -20,6 +22,11 @@ pub enum Command {
     },
     DeleteIndices(Vec<IndexUuid>),
     UpdateClusterSettings(SettingsUpdate),
+    /// Replaces the names of the nodes to empty. If their copies would not fit on the others it fails with the
+    /// reason, and only ends the drains that it no longer names.
+    Drain(BTreeSet<String>),
+    /// Changes nothing. Once it is answered, its sender's state is as new as the master's was when it arrived.
+    Barrier,
     /// With the body of `PUT _mapping`.
     PutMapping {
         index: IndexUuid,
@@ -69,6 +76,7 @@ impl Command {
     pub(crate) fn index(&self) -> Option<IndexUuid> {
         match self {
             Self::CreateIndex { .. } | Self::DeleteIndices(_) | Self::UpdateClusterSettings(_) => None,
+            Self::Drain(_) | Self::Barrier => None,
             Self::PutMapping { index, .. }
             | Self::AddDynamicFields { index, .. }
             | Self::UpdateSettings { index, .. } => Some(*index),
@@ -81,6 +89,6 @@ impl Command {
     /// A user's next request may go to any node, so the answer waits for them all. The cluster's own commands
     /// hold up writes, and wait for nobody.
     pub(crate) fn is_from_user(&self) -> bool {
-        !matches!(self, Self::AddDynamicFields { .. } | Self::Shard(..))
+        !matches!(self, Self::AddDynamicFields { .. } | Self::Shard(..) | Self::Barrier)
     }
 }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 pub use skerry_cluster::command::StartFrom;
+pub use skerry_cluster::placement::{Dependent, Disruption};
 pub use skerry_cluster::state::{CopyState, Health, HealthStatus, NodeInfo, Role, SettingsUpdate, StoredSettings};
 use skerry_dsl::ShardSummary;
 use skerry_model::api::{DEFAULT_ADMIN_TIMEOUT, Figures, IndexDescription, IndexSelector};

@@ -5,6 +5,7 @@ mod body;
 mod bulk;
 mod cat;
 mod cluster;
+mod disruption;
 mod documents;
 mod indices;
 mod params;

@@ -7,7 +7,7 @@ use http::{Method, header};
 use percent_encoding::percent_decode_str;
 use skerry_model::{ApiError, ErrorKind};
 
-use super::{Reply, Request, bulk, cat, cluster, documents, indices, reads, search, stats};
+use super::{Reply, Request, bulk, cat, cluster, disruption, documents, indices, reads, search, stats};
 
 pub type Handler = fn(Request) -> BoxFuture<'static, Result<Reply, ApiError>>;
 
@@ -62,6 +62,8 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         PUT "/_cluster/settings" => cluster::put_settings,
         GET | POST "/_cluster/allocation/explain" => cluster::explain_allocation,
         POST "/_cluster/reroute" => cluster::reroute,
+        PUT "/_cluster/drain" => disruption::drain,
+        GET "/_cluster/disruption" => disruption::disruption,
 
         GET "/_cat" => cat::list,
         GET "/_cat/indices" "/_cat/indices/{index}" => cat::indices,

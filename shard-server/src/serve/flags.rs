@@ -76,6 +76,9 @@ pub struct Membership {
     /// The tier of its storage, such as hot
     #[arg(long, env = "SKERRY_TIER")]
     pub tier: Option<String>,
+    /// With the role search and not data: the indices of which it keeps read-only copies
+    #[arg(long, env = "SKERRY_SEARCH_INDICES", value_name = "PATTERNS", value_delimiter = ',', default_value = "*")]
+    pub search_indices: Vec<String>,
 }
 
 fn roles(list: &str) -> Result<BTreeSet<Role>, String> {
@@ -138,8 +141,8 @@ mod tests {
     }
 
     #[test]
-    fn a_node_has_every_role_unless_it_is_given_fewer() {
-        assert_eq!(parse("").unwrap().member.roles, Role::ALL.into());
+    fn a_node_has_the_default_roles_unless_it_is_given_others() {
+        assert_eq!(parse("").unwrap().member.roles, Role::DEFAULT.into());
         assert_eq!(parse("--cluster c --node-name n --roles=").unwrap().member.roles, BTreeSet::new());
     }
 }

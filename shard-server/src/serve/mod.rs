@@ -108,6 +108,7 @@ async fn node_config(flags: &Flags) -> Result<NodeConfig> {
         zone,
         host: member.host_name.clone(),
         tier: member.tier.clone(),
+        search_indices: member.search_indices.clone(),
         stores,
     };
     Ok(NodeConfig {

@@ -5,7 +5,7 @@ use skerry_model::{CopyId, NodeId, ShardId};
 use super::Planner;
 use super::copies::staying;
 use super::tally::Load;
-use crate::state::{Allocation, CopyRecord, DiskLevel, NodeInfo, Presence, Role, ShardRecord};
+use crate::state::{Allocation, CopyRecord, DiskLevel, NodeInfo, Presence, ShardRecord};
 
 /// What it costs to have a copy on a node. Less is better, and each field outweighs all that follow it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,7 +61,8 @@ impl Planner<'_> {
     ) -> impl Iterator<Item = Cost> {
         let failure = shard.last_failure.as_ref().filter(|_| self.cautions.barred.contains_key(&id));
         let is_open = move |node: &NodeId| {
-            self.fleet.obstacle(*node, shard).is_none()
+            self.fleet.obstacle(*node, shard, &self.settings).is_none()
+                && self.is_below_limits(*node)
                 && failure.is_none_or(|failure| failure.node != *node)
                 && (shard.copies.is_empty() || self.has_room(*node, self.sizes.of(id)))
         };
@@ -70,10 +71,20 @@ impl Planner<'_> {
 
     /// Whether the disk stays short of the high watermark with this copy and those already on their way.
     fn has_room(&self, node: NodeId, bytes: u64) -> bool {
-        self.fleet.sites[&node].disk.is_none_or(|mut disk| {
-            disk.available_bytes = disk.available_bytes.saturating_sub(bytes + self.load(node).building_bytes as u64);
-            self.fleet.settings.disk_level(disk) != DiskLevel::PastHighWatermark
-        })
+        bytes + self.load(node).building_bytes as u64 <= self.fleet.room_bytes(node)
+    }
+
+    fn is_below_limits(&self, node: NodeId) -> bool {
+        let is_below = |limit: Option<u32>, load: Load| limit.is_none_or(|limit| load.copies < i64::from(limit));
+        is_below(self.settings.allocation.total_shards_per_node, self.siblings.load(node))
+            && is_below(self.fleet.settings.rules.total_shards_per_node, self.load(node))
+    }
+
+    /// Whether a copy should leave its node, whatever the balance.
+    pub(super) fn must_leave(&self, node: NodeId) -> bool {
+        self.fleet.info(node).is_some_and(|info| info.disk >= DiskLevel::PastHighWatermark)
+            || self.fleet.unfitness(node, &self.settings).is_some()
+            || !self.is_below_limits(node)
     }
 
     /// A copy of an empty shard costs nothing to build.
@@ -105,10 +116,14 @@ impl Planner<'_> {
             return;
         }
         match self.wanted_move(id, shard) {
-            Some((copy, to)) if self.can_start_move(to, shard) => start_move(shard, copy, to, self.rng),
+            Some((copy, to)) if self.can_start_move(copy, to, shard) => start_move(shard, copy, to, self.rng),
             Some(_) => self.is_blocked = true,
-            None if self.fleet.settings.rebalance.primaries => self.spread_primary(shard),
-            None => {}
+            None => {
+                self.is_blocked |= shard.copies.values().any(|copy| self.must_leave(copy.node));
+                if self.fleet.settings.rebalance.primaries {
+                    self.spread_primary(shard);
+                }
+            }
         }
     }
 
@@ -124,17 +139,17 @@ impl Planner<'_> {
             && shard.copies.iter().all(is_sound)
     }
 
-    fn can_start_move(&self, to: NodeId, shard: &ShardRecord) -> bool {
+    fn can_start_move(&self, copy: CopyId, to: NodeId, shard: &ShardRecord) -> bool {
         let moves = self.elsewhere.moves + self.siblings.moves;
-        moves < i64::from(self.fleet.settings.concurrent_moves) && self.can_start_building(to, shard)
+        let has_turn = moves < i64::from(self.fleet.settings.concurrent_moves);
+        (has_turn || self.must_leave(shard.copies[&copy].node)) && self.can_start_building(to, shard)
     }
 
     /// The copy that most needs to move, and where to.
     fn wanted_move(&self, id: ShardId, shard: &ShardRecord) -> Option<(CopyId, NodeId)> {
         let settings = &self.fleet.settings;
         let wishes = shard.copies.iter().filter_map(|(&copy, record)| {
-            let info = self.fleet.info(record.node).filter(|_| settings.allocation == Allocation::All)?;
-            let must_go = info.disk == DiskLevel::PastHighWatermark || !info.has(Role::Data);
+            let must_go = self.must_leave(record.node);
             let is_replica = !shard.is_primary(copy);
             let may_go = if is_replica { settings.rebalance.replicas } else { settings.rebalance.primaries };
             let there = match (must_go, may_go) {
@@ -145,7 +160,7 @@ impl Planner<'_> {
             let here = self.cost(record.node, shard, Some(copy));
             Some(((must_go, here.crowding, here.rounded_weight, is_replica), copy, there.node))
         });
-        wishes.max().map(|(_, copy, to)| (copy, to))
+        wishes.max().filter(|_| settings.allocation == Allocation::All).map(|(_, copy, to)| (copy, to))
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fastrand::Rng;
+use skerry_model::settings::IndexSettings;
 use skerry_model::{ApiError, CopyId, ErrorKind, NodeId, ShardId, Term};
 
 use super::balance::start_move;
@@ -61,8 +62,9 @@ impl Placer {
     }
 
     fn lose(&mut self, id: ShardId, shard: &mut ShardRecord, copy: CopyId, reason: &str, fleet: &Fleet) {
-        let Some(node) = shard.copies.get(&copy).map(|copy| copy.node) else { return };
+        let node = shard.copies.get(&copy).map(|copy| copy.node);
         shard.retire(copy, true);
+        let Some(node) = node else { return };
         let earlier = shard.last_failure.as_ref().filter(|failure| failure.node == node).map_or(0, |last| last.count);
         let reason = reason.chars().take(MAX_REASON_CHARS).collect();
         shard.last_failure = Some(Failure { node, count: earlier + 1, reason });
@@ -107,7 +109,7 @@ impl Fleet<'_> {
             StartFrom::Empty => return Err(cannot_take(&name, Obstacle::NoDataRole)),
         };
         // The other copies may hold writes that this one lacks, so none of them can follow it.
-        for other in shard.copies.clone().into_keys().filter(|other| *other != copy) {
+        for other in shard.holders().map(|(other, _)| other).filter(|other| *other != copy).collect::<Vec<_>>() {
             shard.retire(other, false);
         }
         shard.retired.retain(|retired| retired.copy != copy);
@@ -119,7 +121,14 @@ impl Fleet<'_> {
         Ok(())
     }
 
-    pub fn move_copy(&self, shard: &mut ShardRecord, from: NodeId, to: NodeId, rng: &mut Rng) -> Result<(), ApiError> {
+    pub fn move_copy(
+        &self,
+        shard: &mut ShardRecord,
+        index: &IndexSettings,
+        from: NodeId,
+        to: NodeId,
+        rng: &mut Rng,
+    ) -> Result<(), ApiError> {
         let source = self.name(from);
         let copy = shard.copy_on(from).ok_or_else(|| refusal(format!("node [{source}] has no copy of the shard")))?;
         if shard.replacement_of(copy).is_some() || shard.copies[&copy].replaces.is_some() {
@@ -128,7 +137,7 @@ impl Fleet<'_> {
         if !(shard.in_sync.contains(&copy) && self.is_live(from) && self.has_live_primary(shard)) {
             return Err(refusal(format!("the copy on node [{source}] is not started")));
         }
-        if let Some(obstacle) = self.obstacle(to, shard) {
+        if let Some(obstacle) = self.obstacle(to, shard, index) {
             return Err(cannot_take(&self.name(to), obstacle));
         }
         start_move(shard, copy, to, rng);

@@ -1,8 +1,9 @@
 //! Keeps each shard at its number of copies. A copy goes only once the one that replaces it is in sync.
 
-use skerry_model::{CopyId, ShardId};
+use skerry_model::{CopyId, NodeId, ShardId};
 
 use super::Planner;
+use super::leadership::Heir;
 use crate::state::{Allocation, CopyRecord, Presence, ShardRecord};
 
 impl Planner<'_> {
@@ -20,18 +21,19 @@ impl Planner<'_> {
     }
 
     fn mark_overdue(&mut self, shard: &mut ShardRecord) {
-        let fleet = self.fleet;
         for copy in shard.copies.values_mut() {
-            if fleet.is_live(copy.node) {
-                copy.overdue = false;
-                continue;
-            }
-            let grace_ends = fleet.sites.get(&copy.node).map_or(fleet.started_at, |site| site.gone_at) + self.grace;
-            copy.overdue |= grace_ends <= fleet.now || fleet.is_superseded(copy.node);
-            if !copy.overdue {
-                self.grace_ends = Some(self.grace_ends.map_or(grace_ends, |other| other.min(grace_ends)));
-            }
+            copy.overdue = !self.fleet.is_live(copy.node) && (copy.overdue || !self.waits_for(copy.node));
         }
+    }
+
+    /// Whether a node that is gone still has time to return. The index is looked at again when that ends.
+    pub(super) fn waits_for(&mut self, node: NodeId) -> bool {
+        let ends = self.fleet.grace_ends(node, self.settings.node_left_delayed_timeout);
+        let waits = self.fleet.now < ends;
+        if waits {
+            self.grace_ends = Some(self.grace_ends.map_or(ends, |other| other.min(ends)));
+        }
+        waits
     }
 
     fn settle_moves(&self, shard: &mut ShardRecord) {
@@ -45,7 +47,9 @@ impl Planner<'_> {
             } else if !shard.is_primary(source) {
                 shard.retire(source, false);
             } else if self.fleet.reported_run(node).is_some() {
-                shard.successor = Some(target);
+                // A target on a newer release must not lead copies that cannot read its files.
+                let rank = |heir: &Heir| (self.fleet.file_format(heir.node), heir.copy != target);
+                shard.successor = self.willing_heirs(shard).min_by_key(rank).map(|heir| heir.copy);
             }
         }
     }
@@ -55,7 +59,12 @@ impl Planner<'_> {
             let replicas = staying(shard).filter(|(copy, _)| !shard.is_primary(*copy));
             let least_useful = replicas.max_by_key(|(copy, record)| {
                 let is_behind = !shard.in_sync.contains(copy);
-                (!self.fleet.is_live(record.node), is_behind, self.cost(record.node, shard, Some(*copy)))
+                (
+                    !self.fleet.is_live(record.node),
+                    is_behind,
+                    self.must_leave(record.node),
+                    self.cost(record.node, shard, Some(*copy)),
+                )
             });
             let Some((copy, _)) = least_useful else { break };
             shard.retire(copy, false);

@@ -32,7 +32,7 @@ pub fn explain(state: &ClusterState, index: &IndexRecord, shard: &ShardRecord, c
     let needs_data = copy.primary && copy.node.is_none() && !shard.in_sync.is_empty();
     let others = state.live_nodes().map(|(node, _)| node).filter(|node| Some(*node) != copy.node);
     let nodes: Vec<_> = others
-        .map(|node| if needs_data { verdict_on_data(shard, node) } else { verdict_on_room(&fleet, shard, node) })
+        .map(|node| if needs_data { verdict_on_data(shard, node) } else { verdict_on_room(&fleet, index, shard, node) })
         .collect();
     let summary = match copy.state {
         _ if state.catalog.doubts(shard) => describe_doubt(&fleet, shard),
@@ -57,8 +57,8 @@ pub fn explain(state: &ClusterState, index: &IndexRecord, shard: &ShardRecord, c
     Explanation { summary, nodes }
 }
 
-fn verdict_on_room(fleet: &Fleet, shard: &ShardRecord, node: NodeId) -> NodeVerdict {
-    let obstacle = fleet.obstacle(node, shard);
+fn verdict_on_room(fleet: &Fleet, index: &IndexRecord, shard: &ShardRecord, node: NodeId) -> NodeVerdict {
+    let obstacle = fleet.obstacle(node, shard, &index.settings);
     let reason = obstacle.map_or_else(|| "it can take the copy".to_owned(), |obstacle| obstacle.to_string());
     NodeVerdict { node, can_hold: obstacle.is_none(), reason }
 }
@@ -117,7 +117,7 @@ fn describe_missing_room(fleet: &Fleet, shard: &ShardRecord, is_primary: bool, n
             failure.reason,
         ),
         _ => "The copy waits for other recoveries to finish (cluster.routing.allocation.node_concurrent_recoveries), \
-              or for a disk that it fits on below the high watermark."
+              for a disk that it fits on below the high watermark, or for a node below its total_shards_per_node."
             .to_owned(),
     }
 }

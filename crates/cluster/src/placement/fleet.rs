@@ -1,7 +1,9 @@
 //! The nodes as placement sees them, and the rules that no balance can outweigh.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use skerry_model::settings::IndexSettings;
 use skerry_model::{NodeId, RunId};
 
 use crate::state::{
@@ -42,6 +44,16 @@ pub(super) enum Obstacle {
     HoldsCopy,
     #[error("its disk is past the low watermark (cluster.routing.allocation.disk.watermark.low)")]
     DiskFull,
+    #[error("it is being drained")]
+    Draining,
+    #[error("the cluster's filters rule it out (cluster.routing.allocation.require, include and exclude)")]
+    ClusterFilter,
+    #[error("the index's filters rule it out (index.routing.allocation.require, include and exclude)")]
+    IndexFilter,
+    #[error("it is not in the first tier that has a node (index.routing.allocation.include._tier_preference)")]
+    OtherTier,
+    #[error("its release is too old to read the primary's files")]
+    OlderFormat,
 }
 
 impl<'a> Fleet<'a> {
@@ -95,7 +107,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// Another node has this one's name, so its pod came back with a new volume and it will never return.
-    pub(super) fn is_superseded(&self, node: NodeId) -> bool {
+    fn is_superseded(&self, node: NodeId) -> bool {
         let name = self.info(node).map(|info| &info.name);
         self.sites.iter().any(|(&id, site)| id != node && site.info.is_live() && Some(&site.info.name) == name)
     }
@@ -115,17 +127,64 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    /// A full disk does not stop a shard's first copy: an index that cannot be written at all helps nobody.
-    pub(super) fn obstacle(&self, node: NodeId, shard: &ShardRecord) -> Option<Obstacle> {
+    /// Why a live node should hold none of the index, not even what it has.
+    pub(super) fn unfitness(&self, node: NodeId, index: &IndexSettings) -> Option<Obstacle> {
+        let preferred = &index.allocation.tier_preference;
+        let has_node = |tier: &&String| {
+            self.sites.iter().any(|(&id, site)| site.info.is_in_tier(tier) && self.exclusion(id, index).is_none())
+        };
+        let is_in_tier =
+            || preferred.iter().find(has_node).zip(self.info(node)).is_some_and(|(tier, info)| info.is_in_tier(tier));
+        self.exclusion(node, index).or_else(|| (!preferred.is_empty() && !is_in_tier()).then_some(Obstacle::OtherTier))
+    }
+
+    fn exclusion(&self, node: NodeId, index: &IndexSettings) -> Option<Obstacle> {
         let Some(info) = self.info(node).filter(|info| info.is_live()) else { return Some(Obstacle::Absent) };
-        let obstacles = [
+        let attribute = |attribute| info.attribute(node, attribute);
+        first_that_applies([
             (!info.has(Role::Data), Obstacle::NoDataRole),
-            (shard.copy_on(node).is_some(), Obstacle::HoldsCopy),
+            (self.catalog.draining.contains(&info.name), Obstacle::Draining),
+            (!self.settings.rules.admit(attribute), Obstacle::ClusterFilter),
+            (!index.allocation.admit(attribute), Obstacle::IndexFilter),
+        ])
+    }
+
+    pub(super) fn file_format(&self, node: NodeId) -> u32 {
+        self.info(node).map_or(0, |info| info.file_format)
+    }
+
+    /// How much the node can take before it passes the high watermark. One that has not said has no limit.
+    pub(super) fn room_bytes(&self, node: NodeId) -> u64 {
+        let reserve = |disk: DiskUsage| self.settings.high_watermark.free_bytes(disk.total_bytes);
+        let disk = self.sites.get(&node).and_then(|site| site.disk).filter(|_| self.settings.watermarks_enabled);
+        disk.map_or(u64::MAX, |disk| disk.available_bytes.saturating_sub(reserve(disk)))
+    }
+
+    /// When a node that is gone has had its time to return.
+    pub(super) fn grace_ends(&self, node: NodeId, grace: Duration) -> Moment {
+        let gone_at = self.sites.get(&node).map_or(self.started_at, |site| site.gone_at);
+        if self.is_superseded(node) || self.catalog.draining.contains(&self.name(node)) {
+            gone_at
+        } else {
+            gone_at + grace
+        }
+    }
+
+    /// A full disk does not stop a shard's first copy: an index that cannot be written at all helps nobody.
+    pub(super) fn obstacle(&self, node: NodeId, shard: &ShardRecord, index: &IndexSettings) -> Option<Obstacle> {
+        let Some(info) = self.info(node).filter(|info| info.is_live()) else { return Some(Obstacle::Absent) };
+        let written = shard.primary_node().map_or(0, |primary| self.file_format(primary));
+        self.unfitness(node, index).or(first_that_applies([
+            (shard.any_copy_on(node).is_some(), Obstacle::HoldsCopy),
             (info.presence == Presence::Leaving, Obstacle::Leaving),
             (info.disk != DiskLevel::Roomy && !shard.copies.is_empty(), Obstacle::DiskFull),
-        ];
-        obstacles.into_iter().find_map(|(applies, obstacle)| applies.then_some(obstacle))
+            (info.file_format < written, Obstacle::OlderFormat),
+        ]))
     }
+}
+
+fn first_that_applies<const N: usize>(obstacles: [(bool, Obstacle); N]) -> Option<Obstacle> {
+    obstacles.into_iter().find_map(|(applies, obstacle)| applies.then_some(obstacle))
 }
 
 /// The nodes of which at least one holds any later record of the shard that was ever acted on.

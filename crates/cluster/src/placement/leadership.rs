@@ -34,7 +34,7 @@ impl Planner<'_> {
             let is_leaving = self.fleet.presence(heir.node) == Presence::Leaving;
             // A primary that only restarted keeps its place, so that a restart of everything moves nothing.
             let is_expected = shard.successor.map_or(shard.is_primary(heir.copy), |copy| copy == heir.copy);
-            (is_leaving, !is_expected, self.preference(heir.node))
+            (is_leaving, self.fleet.file_format(heir.node), !is_expected, self.preference(heir.node))
         };
         if let Some(heir) = self.heirs(shard).min_by_key(rank) {
             shard.grant(heir.copy, heir.run);
@@ -69,7 +69,9 @@ impl Planner<'_> {
     }
 
     pub(super) fn steadiest_heir(&self, shard: &ShardRecord) -> Option<Heir> {
-        self.willing_heirs(shard).filter(|heir| self.is_steady(heir.node)).min_by_key(|heir| self.leading(heir.node))
+        let oldest = shard.holders().map(|(_, node)| self.fleet.file_format(node)).min();
+        let suits = |heir: &Heir| self.is_steady(heir.node) && Some(self.fleet.file_format(heir.node)) == oldest;
+        self.willing_heirs(shard).filter(suits).min_by_key(|heir| self.leading(heir.node))
     }
 
     /// Only a primary analyses documents, so primaries are spread as carefully as copies.
@@ -90,8 +92,8 @@ impl Planner<'_> {
         (self.siblings.load(node).primaries, self.load(node).primaries)
     }
 
-    /// Less is better.
-    fn preference(&self, node: NodeId) -> (bool, (i64, i64)) {
-        (!self.is_steady(node), self.leading(node))
+    /// Less is better. The oldest release leads, since all the others can read what it writes.
+    fn preference(&self, node: NodeId) -> (u32, bool, (i64, i64)) {
+        (self.fleet.file_format(node), !self.is_steady(node), self.leading(node))
     }
 }

@@ -6,9 +6,11 @@
 mod balance;
 mod commands;
 mod copies;
+mod disruption;
 mod explain;
 mod fleet;
 mod leadership;
+mod search_copies;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -18,12 +20,14 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use serde_json::json;
+use skerry_model::settings::IndexSettings;
 use skerry_model::{CopyId, IndexUuid, NodeId, ShardId};
 
+pub use disruption::{Dependent, Disruption, disruptions};
 pub use explain::{Explanation, NodeVerdict, explain};
 pub(crate) use fleet::{Fleet, Site};
 
-use crate::state::{IndexRecord, Role, ShardRecord};
+use crate::state::{IndexRecord, ShardRecord};
 use crate::time::Moment;
 use tally::{Sizes, Tally};
 
@@ -128,7 +132,12 @@ impl Placer {
         let mut planner = self.planner(index, fleet, rng);
         for _ in 0..MAX_ROUNDS {
             // Primaries come first and balancing last, so that each step sees all that the one before placed.
-            let steps = [Planner::settle_primary, Planner::settle_copies, Planner::reseat_new_copies];
+            let steps = [
+                Planner::settle_primary,
+                Planner::settle_copies,
+                Planner::reseat_new_copies,
+                Planner::settle_search_copies,
+            ];
             let changed = steps.map(|step| planner.for_each_shard(index, step));
             if !changed.contains(&true) && !planner.for_each_shard(index, Planner::rebalance) {
                 break;
@@ -153,7 +162,8 @@ impl Placer {
             elsewhere,
             siblings: self.sizes.tally_of(index),
             wanted_copies: index.wanted_copies(),
-            grace: index.settings.node_left_delayed_timeout,
+            index_name: index.name.clone(),
+            settings: index.settings.clone(),
             new_copies: BTreeSet::new(),
             is_blocked: false,
             grace_ends: None,
@@ -172,7 +182,8 @@ struct Planner<'a> {
     /// This index, without the shard that a step is working on.
     siblings: Tally,
     wanted_copies: usize,
-    grace: std::time::Duration,
+    index_name: String,
+    settings: Arc<IndexSettings>,
     /// No node has heard of these yet, so they move for free.
     new_copies: BTreeSet<CopyId>,
     is_blocked: bool,
@@ -201,7 +212,14 @@ impl Planner<'_> {
 
 fn expand_replicas(index: &mut IndexRecord, fleet: &Fleet) {
     let Some(range) = index.settings.auto_expand_replicas.filter(|_| !fleet.awaits_anyone()) else { return };
-    let data_nodes = fleet.sites.values().filter(|site| site.info.is_live() && site.info.has(Role::Data)).count();
+    // A node that is only restarting still counts, or its copies would be dropped and built again.
+    let may_return = |node| {
+        !fleet.is_live(node)
+            && fleet.now < fleet.grace_ends(node, index.settings.node_left_delayed_timeout)
+            && index.shards().any(|(_, shard)| shard.copy_on(node).is_some())
+    };
+    let counts = |node: &&NodeId| fleet.unfitness(**node, &index.settings).is_none() || may_return(**node);
+    let data_nodes = fleet.sites.keys().filter(counts).count();
     let replicas = range.replicas(data_nodes as u32);
     if replicas != index.settings.number_of_replicas
         && let Ok(settings) = index.settings.updated(&json!({ "number_of_replicas": replicas }))

@@ -45,6 +45,10 @@ impl<L: CopyLog, S> Core<L, S> {
     pub fn is_in_sync(&self) -> bool {
         self.record.in_sync.contains(&self.me.copy)
     }
+
+    fn is_searchable(&self) -> bool {
+        self.local.caught_up && (self.is_in_sync() || self.record.search_copies.contains_key(&self.me.copy))
+    }
 }
 
 /// Where a realtime GET finds a document.
@@ -337,7 +341,8 @@ impl<L: CopyLog, S: Segments> ShardCopy<L, S> {
                 leader.wait(Wait { ticket, position, round, refresh: RefreshPolicy::No });
             }
             None if !attached => return Ok(Err(Refusal::CutOff)),
-            None if !(self.core.is_in_sync() && local.caught_up) => return Ok(Err(Refusal::NotCaughtUp)),
+            None if !self.core.is_searchable() => return Ok(Err(Refusal::NotCaughtUp)),
+            None if !ids.is_empty() && !self.core.is_in_sync() => return Ok(Err(Refusal::AskPrimary)),
             None if position > local.commit => return Ok(Err(Refusal::AskPrimary)),
             None => self.core.effects.push(Effect::Answer(ticket, Outcome::Confirmed)),
         }
@@ -347,7 +352,7 @@ impl<L: CopyLog, S: Segments> ShardCopy<L, S> {
 
     /// Whether searches may use [`ShardCopy::segments`].
     pub fn is_searchable(&self) -> bool {
-        self.core.is_in_sync() && self.core.local.caught_up
+        self.core.is_searchable()
     }
 
     pub fn segments(&self) -> &S {

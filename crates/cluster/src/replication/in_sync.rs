@@ -44,7 +44,7 @@ impl Membership {
         round: u64,
     ) -> Option<ShardChange> {
         let mut members = BTreeSet::from([core.me.copy]);
-        for (&copy, follower) in followers {
+        for (&copy, follower) in followers.iter().filter(|(copy, _)| core.record.copies.contains_key(copy)) {
             if follower.has_failed(core, round) {
                 self.joining.remove(&copy);
             } else if core.record.in_sync.contains(&copy) || self.is_ready_to_add(core, copy, follower) {

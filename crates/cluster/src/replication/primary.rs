@@ -69,9 +69,9 @@ impl<S: Segments> Leader<S> {
 
     pub fn on_record<L: CopyLog>(&mut self, core: &Core<L, S>) {
         self.membership.on_record(&core.record);
-        self.followers.retain(|copy, _| core.record.copies.contains_key(copy));
-        for (&copy, record) in core.record.copies.iter().filter(|(copy, _)| **copy != core.me.copy) {
-            self.followers.entry(copy).or_insert_with(|| Progress::new(record.node, copy));
+        self.followers.retain(|copy, _| core.record.holders().any(|(held, _)| held == *copy));
+        for (copy, node) in core.record.holders().filter(|(copy, _)| *copy != core.me.copy) {
+            self.followers.entry(copy).or_insert_with(|| Progress::new(node, copy));
         }
     }
 

@@ -1,6 +1,6 @@
 //! The record of names. Writing it is the commit point of creating or deleting an index.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use skerry_model::IndexUuid;
@@ -24,6 +24,8 @@ pub struct Catalog {
     /// How often the store was found to have lost records that a volume held.
     pub restorations: u64,
     pub settings: StoredSettings,
+    /// The names of the nodes that are being emptied.
+    pub draining: BTreeSet<String>,
     pub recent_requests: RecentRequests,
 }
 

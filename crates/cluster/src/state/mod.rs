@@ -8,7 +8,7 @@ mod record;
 mod settings;
 mod shard;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use skerry_model::{CopyId, IndexUuid, NodeId, ShardId};
@@ -64,6 +64,11 @@ impl ClusterState {
     pub fn live_primary(&self, shard: &ShardRecord) -> Option<NodeId> {
         let (id, run) = (shard.primary_node()?, shard.primary?.run);
         self.nodes.get(&id).is_some_and(|node| node.is_live() && node.run == run).then_some(id)
+    }
+
+    /// The nodes with a copy of the shard that the master takes for dead.
+    pub fn dead_holders(&self, shard: &ShardRecord) -> BTreeSet<NodeId> {
+        shard.holders().map(|(_, node)| node).filter(|&node| !self.is_live(node)).collect()
     }
 
     /// Whether the index has a tombstone. Data of an index that is merely unknown must be left alone.

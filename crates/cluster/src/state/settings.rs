@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use skerry_model::settings::{FlatSettings, flatten_settings};
+use skerry_model::settings::{AllocationRules, FlatSettings, flatten_settings};
 use skerry_model::units::parse_bytes;
 use skerry_model::{ApiError, ErrorKind};
 
@@ -11,7 +11,7 @@ use super::{DiskLevel, DiskUsage};
 const GIB: u64 = 1 << 30;
 
 /// What `include_defaults` shows.
-const DEFAULTS: [(&str, &str); 10] = [
+const DEFAULTS: [(&str, &str); 12] = [
     ("cluster.routing.allocation.enable", "all"),
     ("cluster.routing.rebalance.enable", "all"),
     ("cluster.routing.allocation.cluster_concurrent_rebalance", "2"),
@@ -21,6 +21,8 @@ const DEFAULTS: [(&str, &str); 10] = [
     ("cluster.routing.allocation.disk.watermark.high", "90%"),
     ("cluster.routing.allocation.disk.watermark.low.max_headroom", "200gb"),
     ("cluster.routing.allocation.disk.watermark.high.max_headroom", "150gb"),
+    ("cluster.routing.allocation.disk.watermark.flood_stage", "95%"),
+    ("cluster.routing.allocation.disk.watermark.flood_stage.max_headroom", "1gb"),
     ("indices.recovery.max_bytes_per_sec", "40mb"),
 ];
 
@@ -108,8 +110,9 @@ fn with_changes(given: &FlatSettings, changes: &[(String, Option<String>)]) -> R
     Ok(given)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ClusterSettings {
+    pub rules: AllocationRules,
     pub allocation: Allocation,
     pub rebalance: Rebalance,
     /// How many copies may be moving at once, in the whole cluster.
@@ -119,6 +122,7 @@ pub struct ClusterSettings {
     pub watermarks_enabled: bool,
     pub low_watermark: Watermark,
     pub high_watermark: Watermark,
+    pub flood_stage: Watermark,
     /// For each node. Zero is no limit.
     pub recovery_bytes_per_second: u64,
 }
@@ -187,6 +191,7 @@ impl Watermark {
 impl Default for ClusterSettings {
     fn default() -> Self {
         Self {
+            rules: AllocationRules::default(),
             allocation: Allocation::All,
             rebalance: Rebalance { primaries: true, replicas: true },
             concurrent_moves: 2,
@@ -194,6 +199,7 @@ impl Default for ClusterSettings {
             watermarks_enabled: true,
             low_watermark: Watermark::by_default(0.85, 200 * GIB),
             high_watermark: Watermark::by_default(0.90, 150 * GIB),
+            flood_stage: Watermark::by_default(0.95, GIB),
             recovery_bytes_per_second: 40 << 20,
         }
     }
@@ -204,7 +210,9 @@ impl ClusterSettings {
         let is_past = |watermark: &Watermark| {
             self.watermarks_enabled && disk.available_bytes < watermark.free_bytes(disk.total_bytes)
         };
-        if is_past(&self.high_watermark) {
+        if is_past(&self.flood_stage) {
+            DiskLevel::PastFloodStage
+        } else if is_past(&self.high_watermark) {
             DiskLevel::PastHighWatermark
         } else if is_past(&self.low_watermark) {
             DiskLevel::PastLowWatermark
@@ -226,6 +234,17 @@ impl ClusterSettings {
             "allocation.disk.watermark.high" => self.high_watermark.set_limit(name, text)?,
             "allocation.disk.watermark.low.max_headroom" => self.low_watermark.set_headroom(name, text)?,
             "allocation.disk.watermark.high.max_headroom" => self.high_watermark.set_headroom(name, text)?,
+            "allocation.disk.watermark.flood_stage" => self.flood_stage.set_limit(name, text)?,
+            "allocation.disk.watermark.flood_stage.max_headroom" => self.flood_stage.set_headroom(name, text)?,
+            // Copies are always spread over both.
+            "allocation.awareness.attributes" => {
+                if !text.split(',').all(|attribute| matches!(attribute.trim(), "zone" | "k8s_node_name" | "")) {
+                    return Err(unparsable(name, text, "zone or k8s_node_name"));
+                }
+            }
+            rule if let Some(rule) = rule.strip_prefix("allocation.").filter(|rule| is_cluster_rule(rule)) => {
+                self.rules.set(rule, name, text)?;
+            }
             _ if name == "indices.recovery.max_bytes_per_sec" => {
                 self.recovery_bytes_per_second = if text == "-1" { 0 } else { parse_bytes(name, text)? };
             }
@@ -233,6 +252,11 @@ impl ClusterSettings {
         }
         Ok(())
     }
+}
+
+fn is_cluster_rule(rule: &str) -> bool {
+    let kind = rule.split('.').next();
+    matches!(kind, Some("require" | "include" | "exclude" | "total_shards_per_node")) && !rule.ends_with("_preference")
 }
 
 fn parse_allocation(name: &str, text: &str) -> Result<Allocation, ApiError> {

@@ -22,6 +22,9 @@ pub struct ShardRecord {
     pub in_sync: BTreeSet<CopyId>,
     /// Rises with every change to `in_sync`, and with every add that is abandoned.
     pub in_sync_version: u64,
+    /// Read-only copies on `search` nodes. They follow the primary, which never waits for them, and they never lead.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub search_copies: BTreeMap<CopyId, NodeId>,
     /// Copies that were taken out of `copies`, oldest first. Only this record lets a node delete one's files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retired: Vec<RetiredCopy>,
@@ -99,6 +102,17 @@ impl ShardRecord {
         self.copies.iter().find(|(_, copy)| copy.node == node).map(|(&id, _)| id)
     }
 
+    /// Every copy and its node, read-only ones included.
+    pub fn holders(&self) -> impl Iterator<Item = (CopyId, NodeId)> {
+        let read_only = self.search_copies.iter().map(|(&id, &node)| (id, node));
+        self.copies.iter().map(|(&id, copy)| (id, copy.node)).chain(read_only)
+    }
+
+    /// The copy that the node should hold, even a read-only one.
+    pub fn any_copy_on(&self, node: NodeId) -> Option<CopyId> {
+        self.holders().find(|(_, holder)| *holder == node).map(|(id, _)| id)
+    }
+
     pub fn is_primary(&self, copy: CopyId) -> bool {
         self.primary.is_some_and(|primary| primary.copy == copy)
     }
@@ -125,6 +139,9 @@ impl ShardRecord {
 
     /// Takes a copy out of the shard. The last in-sync copy stays in `in_sync`, to show that writes are missing.
     pub(crate) fn retire(&mut self, copy: CopyId, lost: bool) {
+        if let Some(node) = self.search_copies.remove(&copy) {
+            return self.remember(RetiredCopy { copy, node, lost: true });
+        }
         let Some(record) = self.copies.remove(&copy) else { return };
         if self.in_sync.len() > 1 && self.in_sync.remove(&copy) {
             self.in_sync_version += 1;
@@ -134,11 +151,17 @@ impl ShardRecord {
         for other in self.copies.values_mut() {
             other.replaces.take_if(|replaced| *replaced == copy);
         }
-        self.retired.push(RetiredCopy { copy, node: record.node, lost });
+        self.remember(RetiredCopy { copy, node: record.node, lost });
+    }
+
+    fn remember(&mut self, retired: RetiredCopy) {
+        let node = retired.node;
+        self.retired.push(retired);
         if self.retired.len() > MAX_RETIRED {
             // A copy that fails again and again must not push out the record of every other node.
-            let same_node = self.retired.iter().position(|retired| retired.node == record.node);
-            self.retired.remove(same_node.filter(|&at| at < MAX_RETIRED).unwrap_or(0));
+            let same_node = self.retired.iter().position(|retired| retired.node == node).filter(|&at| at < MAX_RETIRED);
+            let useless = self.retired[..MAX_RETIRED].iter().position(|retired| retired.lost);
+            self.retired.remove(same_node.or(useless).unwrap_or(0));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! An index's settings.
 
+mod allocation;
 mod copies;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use allocation::{AllocationRules, NodeAttribute, plain_tier};
 pub use copies::{ActiveShards, AutoExpandReplicas};
 
 use crate::routing::default_routing_shards;
@@ -65,6 +67,7 @@ pub struct IndexSettings {
     pub wait_for_active_shards: ActiveShards,
     /// How long the copies of a node that has left are waited for before they are rebuilt elsewhere.
     pub node_left_delayed_timeout: Duration,
+    pub allocation: AllocationRules,
     given: FlatSettings,
 }
 
@@ -83,6 +86,7 @@ impl Default for IndexSettings {
             depth_limit: 20,
             wait_for_active_shards: ActiveShards::Count(1),
             node_left_delayed_timeout: Duration::from_secs(60),
+            allocation: AllocationRules::default(),
             given: SHOWN_DEFAULTS.map(|(name, text)| (name.to_owned(), text.to_owned())).into(),
         }
     }
@@ -150,6 +154,9 @@ impl IndexSettings {
             "mapping.depth.limit" => self.depth_limit = integer(1..=crate::mapping::MAX_DEPTH as u32)?,
             "write.wait_for_active_shards" => self.wait_for_active_shards = text.parse()?,
             "unassigned.node_left.delayed_timeout" => self.node_left_delayed_timeout = parse_duration(name, text)?,
+            rule if let Some(rule) = rule.strip_prefix("routing.allocation.") => {
+                self.allocation.set(rule, name, text)?
+            }
             "translog.durability" if text.eq_ignore_ascii_case("request") => {}
             "translog.durability" => {
                 return Err(invalid(format!("Skerry does not support [{name}: {text}]: it fsyncs every write")));

@@ -36,6 +36,7 @@ pub struct ControlConfig {
     pub zone: Option<String>,
     pub host: Option<String>,
     pub tier: Option<String>,
+    pub search_indices: Vec<String>,
     /// None for a laptop node, whose volume is its store.
     pub stores: Option<Stores>,
 }
@@ -59,7 +60,7 @@ struct Shared {
 impl Control {
     /// Returns once `state()` shows what the volume holds. A laptop node is by then its own master.
     pub async fn start(config: ControlConfig, transport: Transport) -> Result<Self, ApiError> {
-        let ControlConfig { data_dir, node_name, roles, zone, host, tier, stores } = config;
+        let ControlConfig { data_dir, node_name, roles, zone, host, tier, search_indices, stores } = config;
         let (dir, is_member) = (data_dir.join("state"), stores.is_some());
         let journal = spawn_blocking(move || open_journal(&dir, is_member)).await;
         let journal = journal.map_err(|error| ErrorKind::Internal.because(error.to_string()))??;
@@ -69,7 +70,7 @@ impl Control {
 
         let (node, run, origin) = (transport.node_id(), RunId(random()), Instant::now());
         let address = is_member.then(|| transport.local_peer().address);
-        let info = NodeInfo { roles, zone, host, tier, ..NodeInfo::new(node_name, address, run) };
+        let info = NodeInfo { roles, zone, host, tier, search_indices, ..NodeInfo::new(node_name, address, run) };
         let plane = ControlPlane::new(node, info, saved, random(), Moment::default());
 
         let (inputs, receiver) = mpsc::channel(MAX_QUEUED_EVENTS);

@@ -1,10 +1,11 @@
 //! Explaining where shard copies are, and moving them by hand.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use skerry_cluster::command::Command;
-use skerry_cluster::placement::explain;
+use skerry_cluster::placement::{Disruption, disruptions, explain};
 use skerry_cluster::state::{ClusterState, CopyState, CopyStatus, IndexRecord, ShardRecord};
 use skerry_model::api::Figures;
 use skerry_model::{ApiError, ErrorKind, NodeId, ShardId};
@@ -38,6 +39,20 @@ impl Node {
             summary: explanation.summary,
             nodes: nodes.collect(),
         })
+    }
+
+    /// Makes these the nodes that are being emptied. The inner error says why their data would not fit elsewhere.
+    pub async fn drain(&self, names: BTreeSet<String>, timeout: Duration) -> Result<Result<bool, String>, ApiError> {
+        match self.submit(Command::Drain(names), timeout).await {
+            Err(error) if error.kind == ErrorKind::IllegalArgument => Ok(Err(error.reason.clone())),
+            acknowledged => acknowledged.map(Ok),
+        }
+    }
+
+    /// What depends on each node, by a state that is no older than this call.
+    pub async fn disruptions(&self, timeout: Duration) -> Result<BTreeMap<String, Disruption>, ApiError> {
+        self.submit(Command::Barrier, timeout).await?;
+        Ok(disruptions(&*self.state_within(timeout).await?))
     }
 
     /// Every name is checked first. The commands then run in order, and the first that fails stops the rest.

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use skerry_cluster::state::{
-    ClusterState, CopyRecord, DiskLevel, IndexRecord, NodeInfo, Presence, Primary, Role, ShardRecord,
-};
+use skerry_cluster::state::{ClusterState, CopyRecord, IndexRecord, NodeInfo, Presence, Primary, ShardRecord};
 use skerry_model::mapping::Mapping;
 use skerry_model::settings::IndexSettings;
 use skerry_model::{CopyId, IndexUuid, LayoutId, NodeId, RunId, ShardId, Term};
@@ -18,7 +16,8 @@ pub const SHARD: ShardId = ShardId { index: IndexUuid(0), layout: LayoutId(0), n
 
 /// Three live nodes, and indices whose one shard has its primary on A and replicas in sync on B and C.
 pub fn with_indices(names: &[&str]) -> ClusterState {
-    let nodes = [(A, "node-a"), (B, "node-b"), (C, "node-c")].map(|(id, name)| (id, node(name)));
+    let nodes =
+        [(A, "node-a"), (B, "node-b"), (C, "node-c")].map(|(id, name)| (id, NodeInfo::new(name.to_owned(), None, RUN)));
     let mut state = ClusterState { master: Some(A), nodes: Arc::new(nodes.into()), ..ClusterState::default() };
     let settings = IndexSettings::parse(&serde_json::json!({"number_of_replicas": 2})).unwrap();
     for (uuid, &name) in (0..).map(IndexUuid).zip(names) {
@@ -59,18 +58,4 @@ pub fn promoting(state: ClusterState, node: NodeId) -> ClusterState {
         shard.term = shard.term.next();
         shard.primary = Some(Primary { copy: copy_on(node), run: RUN });
     })
-}
-
-fn node(name: &str) -> NodeInfo {
-    NodeInfo {
-        name: name.to_owned(),
-        address: None,
-        run: RUN,
-        roles: Role::ALL.into(),
-        zone: None,
-        host: None,
-        tier: None,
-        presence: Presence::Live,
-        disk: DiskLevel::Roomy,
-    }
 }

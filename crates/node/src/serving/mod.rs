@@ -94,7 +94,7 @@ impl Server {
             tokio::time::sleep(UPKEEP_INTERVAL).await;
             let (state, here) = (self.control.state(), self.control.node_id());
             self.held.lock().expire(Instant::now(), |node| state.is_live(node));
-            let is_here = |id| state.shard(id).is_some_and(|shard| shard.copy_on(here).is_some());
+            let is_here = |id| state.shard(id).is_some_and(|shard| shard.any_copy_on(here).is_some());
             self.search_figures.lock().retain(|&id, _| is_here(id));
         }
     }

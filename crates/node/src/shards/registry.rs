@@ -113,7 +113,7 @@ impl Registry {
 
     fn assignments(&self, state: &ClusterState, index: &IndexRecord) -> HashMap<CopyKey, Assignment> {
         let on_this_node = index.shards().filter_map(|(shard, record)| {
-            let key = CopyKey { shard, copy: record.copy_on(self.context.control.node_id())? };
+            let key = CopyKey { shard, copy: record.any_copy_on(self.context.control.node_id())? };
             Some((key, Assignment::new(state, index, record)))
         });
         on_this_node.collect()

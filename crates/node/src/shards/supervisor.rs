@@ -31,7 +31,7 @@ pub(super) struct Assignment {
 
 impl Assignment {
     pub fn new(state: &ClusterState, index: &IndexRecord, record: &ShardRecord) -> Self {
-        let dead = record.copies.values().map(|copy| copy.node).filter(|&node| !state.is_live(node)).collect();
+        let dead = state.dead_holders(record);
         let (refresh_interval, gc_deletes) = (index.settings.refresh_interval, index.settings.gc_deletes);
         Self { record: record.clone(), dead, policy: Policy { refresh_interval, gc_deletes, ..Policy::default() } }
     }

@@ -30,7 +30,9 @@ const NODES: &[Column<(String, NodeReport)>] = &[
     Column::optional("id,nodeId", "node id", |(id, _)| Cell::text(id)),
     Column::shown("ip,i", "address for peers", |(_, it)| ip(it)),
     Column::optional("port,po", "port for peers", |(_, it)| Cell::maybe(it.info.address, |at| Cell::count(at.port()))),
-    Column::shown("node.role,r,role,nodeRole", "d: data, i: ingest, m: may be master", |(_, it)| role_letters(it)),
+    Column::shown("node.role,r,role,nodeRole", "d: data, i: ingest, m: may be master, s: search", |(_, it)| {
+        role_letters(it)
+    }),
     Column::shown("master,m,cluster_manager", "*: the master", |(_, it)| {
         Cell::text(if it.is_master { "*" } else { "-" })
     }),

@@ -1,5 +1,6 @@
 //! Turns a record's waiting commands, and the placer's plan for it, into one write.
 
+use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -69,7 +70,7 @@ impl Master {
         }
         let mut verdicts = Vec::new();
         for job in self.jobs.take(key) {
-            match self.apply_to_catalog(&mut draft, &job, &mut cx.rng) {
+            match self.apply_to_catalog(&mut draft, &job, cx) {
                 Some(result) => verdicts.push((job, result)),
                 None => self.jobs.requeue([job]),
             }
@@ -81,7 +82,7 @@ impl Master {
     }
 
     /// None if the job must wait.
-    fn apply_to_catalog(&mut self, draft: &mut Catalog, job: &Job, rng: &mut Rng) -> Option<Result<(), ApiError>> {
+    fn apply_to_catalog(&mut self, draft: &mut Catalog, job: &Job, cx: &mut Context) -> Option<Result<(), ApiError>> {
         if draft.recent_requests.contains(job.nonce()) {
             return Some(Ok(()));
         }
@@ -89,16 +90,27 @@ impl Master {
             Command::CreateIndex { name, settings, mapping, created_ms } => {
                 let build =
                     |uuid| IndexRecord::new(uuid, name.clone(), (**settings).clone(), (**mapping).clone(), *created_ms);
-                self.create_index(draft, name, job.nonce(), build, rng)?
+                self.create_index(draft, name, job.nonce(), build, &mut cx.rng)?
             }
             Command::DeleteIndices(indices) => Ok(draft.bury(indices)),
             Command::UpdateClusterSettings(update) => draft.settings.updated(update).map(|new| draft.settings = new),
+            // Both are safe to repeat, and must not cost a write when nothing changes.
+            Command::Drain(names) => return Some(self.drain(draft, names, cx)),
+            Command::Barrier => return Some(Ok(())),
             _ => Ok(()),
         };
         if result.is_ok() {
             draft.recent_requests.push(job.nonce());
         }
         Some(result)
+    }
+
+    fn drain(&self, draft: &mut Catalog, names: &BTreeSet<String>, cx: &Context) -> Result<(), ApiError> {
+        let before = std::mem::replace(&mut draft.draining, names.clone());
+        let fleet = self.members.fleet(draft, self.settings.clone(), cx.now);
+        let Some(reason) = self.placer.drain_obstacle(&fleet) else { return Ok(()) };
+        draft.draining.retain(|name| before.contains(name));
+        Err(ErrorKind::IllegalArgument.because(reason))
     }
 
     /// Has the index's record written first, and names it only then. Others that want the name wait for the outcome.
@@ -150,7 +162,7 @@ impl Master {
     }
 
     fn edit_index(&mut self, draft: &mut IndexRecord, cx: &mut Context) -> Vec<Verdict> {
-        let fleet = self.members.fleet(&self.catalog, self.settings, cx.now);
+        let fleet = self.members.fleet(&self.catalog, self.settings.clone(), cx.now);
         if let Some(name) = self.names.get(&draft.uuid) {
             draft.name.clone_from(name);
         }
@@ -236,7 +248,11 @@ fn apply_to_index(
         Command::AcceptDataLoss { shard, node, start_from } => {
             fleet.accept_data_loss(shard_mut(draft, *shard)?, *node, *start_from, rng)?;
         }
-        Command::MoveCopy { shard, from, to } => fleet.move_copy(shard_mut(draft, *shard)?, *from, *to, rng)?,
+        Command::MoveCopy { shard, from, to } => {
+            let settings = draft.settings.clone();
+            fleet.move_copy(shard_mut(draft, *shard)?, &settings, *from, *to, rng)?;
+        }
+        Command::Drain(_) | Command::Barrier => {}
         Command::CreateIndex { .. } | Command::DeleteIndices(_) | Command::UpdateClusterSettings(_) => {}
     }
     if before.is_some_and(|before| !draft.is_same_as(&before)) {

@@ -211,8 +211,9 @@ impl Master {
                 self.feed.publish(record);
             }
         }
-        let changes_every_plan =
-            catalog.settings != self.catalog.settings || catalog.restorations != self.catalog.restorations;
+        let changes_every_plan = catalog.settings != self.catalog.settings
+            || catalog.draining != self.catalog.draining
+            || catalog.restorations != self.catalog.restorations;
         self.adopt(catalog);
         self.end_creations();
         let needs_care = |index: &&Arc<IndexRecord>| self.names.get(&index.uuid) != Some(&index.name);

@@ -22,6 +22,7 @@ pub(super) struct Chooser<'a> {
 struct Candidate {
     node: NodeId,
     is_primary: bool,
+    is_read_only: bool,
 }
 
 impl Chooser<'_> {
@@ -69,16 +70,21 @@ impl Chooser<'_> {
             CopyPreference::OnlyNodes(nodes) => nodes.join(","),
             _ => return Ok(()),
         };
-        let mut holders = self.state.shard(id).into_iter().flat_map(|shard| shard.copies.values());
-        if holders.any(|copy| self.allows(Candidate { node: copy.node, is_primary: false })) {
+        let mut holders = self.state.shard(id).into_iter().flat_map(ShardRecord::holders);
+        if holders.any(|(_, node)| self.allows(Candidate { node, is_primary: false, is_read_only: false })) {
             return Ok(());
         }
         let reason = format!("no data nodes with criteria [{criteria}] found for shard: [{index_name}][{}]", id.number);
         Err(ErrorKind::IllegalArgument.because(reason))
     }
 
+    /// A read-only copy may lag, so it serves only those who chose that by asking its node.
     fn candidates(&self, id: ShardId) -> impl Iterator<Item = Candidate> {
-        self.state.shard(id).into_iter().flat_map(|shard| serving(self.state, shard)).filter(|&copy| self.allows(copy))
+        let copies = self.state.shard(id).into_iter().flat_map(|shard| {
+            let own = shard.search_copies.values().filter(|&&node| node == self.local);
+            own.map(|&node| Candidate { node, is_primary: false, is_read_only: true }).chain(serving(self.state, shard))
+        });
+        copies.filter(|&copy| self.allows(copy))
     }
 
     fn allows(&self, copy: Candidate) -> bool {
@@ -101,7 +107,7 @@ impl Chooser<'_> {
             _ => true,
         };
         let is_leaving = self.state.nodes.get(&copy.node).is_some_and(|node| node.presence == Presence::Leaving);
-        (!is_preferred, is_retry && !copy.is_primary, is_leaving)
+        (!is_preferred, is_retry && !copy.is_primary, !copy.is_read_only, is_leaving)
     }
 
     fn is_among(&self, node: NodeId, patterns: &[String]) -> bool {
@@ -123,7 +129,7 @@ fn serving(state: &ClusterState, shard: &ShardRecord) -> impl Iterator<Item = Ca
     shard.copies.iter().filter_map(move |(id, copy)| {
         let is_primary = shard.is_primary(*id) && primary.is_some();
         let serves = is_primary || (shard.in_sync.contains(id) && state.is_live(copy.node));
-        serves.then_some(Candidate { node: copy.node, is_primary })
+        serves.then_some(Candidate { node: copy.node, is_primary, is_read_only: false })
     })
 }
 

@@ -8,7 +8,7 @@ mod tests;
 
 use std::time::Duration;
 
-use skerry_cluster::state::{ClusterState, IndexRecord};
+use skerry_cluster::state::{ClusterState, DiskLevel, IndexRecord};
 use skerry_model::api::WriteOptions;
 use skerry_model::settings::ActiveShards;
 use skerry_model::units::format_duration;
@@ -38,6 +38,8 @@ enum Route {
     /// Nothing can be sent for now, for this reason.
     Wait(String),
     IndexIsGone,
+    /// The disk of the node of this name is almost full.
+    Flooded(String),
 }
 
 #[derive(Debug, PartialEq)]
@@ -58,6 +60,12 @@ impl Delivery<'_> {
         loop {
             let obstacle = match route(&retries.state(), self.shard, self.options.wait_for_active_shards) {
                 Route::IndexIsGone => return Err(ApiError::index_not_found(&self.index.name)),
+                Route::Flooded(node) => {
+                    return Err(ErrorKind::Rejected.because(format!(
+                        "index [{}] takes no writes: disk usage exceeded flood-stage watermark on node [{node}]",
+                        self.index.name
+                    )));
+                }
                 Route::Wait(reason) => reason,
                 Route::To(node, term) => {
                     let attempt = tokio::select! {
@@ -102,6 +110,10 @@ fn route(state: &ClusterState, id: ShardId, wanted: Option<ActiveShards>) -> Rou
     let Some(node) = state.live_primary(shard) else {
         return Route::Wait("primary shard is not active".to_owned());
     };
+    let mut holders = shard.copies.values().filter_map(|copy| state.nodes.get(&copy.node));
+    if let Some(full) = holders.find(|info| info.is_live() && info.disk == DiskLevel::PastFloodStage) {
+        return Route::Flooded(full.name.clone());
+    }
     let needed = wanted.unwrap_or(index.settings.wait_for_active_shards).required(index.wanted_copies() as u32);
     if needed > 1 {
         let active = state.shard_health(index, shard).active;
