@@ -24,8 +24,9 @@ pub async fn drain(mut request: Request) -> Result<Reply, ApiError> {
 pub async fn disruption(mut request: Request) -> Result<Reply, ApiError> {
     let timeout = request.change_timeout()?;
     let nodes = request.node()?.disruptions(timeout).await?;
+    let draining: Vec<_> = nodes.iter().filter(|(_, node)| node.is_draining).map(|(name, _)| name).collect();
     let nodes: Value = nodes.iter().map(|(name, node)| (name, node_json(node))).collect();
-    Ok(Reply::json(&json!({ "nodes": nodes })))
+    Ok(Reply::json(&json!({ "draining": draining, "nodes": nodes })))
 }
 
 fn node_json(node: &Disruption) -> Value {

@@ -5,7 +5,6 @@ use skerry_model::units::format_duration;
 
 use super::Fleet;
 use super::commands::stale_copy_on;
-use super::fleet::witnesses;
 use crate::state::{Allocation, ClusterState, CopyState, CopyStatus, IndexRecord, ShardRecord};
 
 const ACCEPTING_LOSS: &str = "To go on without the missing writes, use POST /_cluster/reroute with \
@@ -76,15 +75,15 @@ fn describe_doubt(fleet: &Fleet, shard: &ShardRecord) -> String {
     format!(
         "The cluster's state was restored from its volumes, and a node that has not reported may hold a newer record \
          of this shard: {}. Bring it back. {ACCEPTING_LOSS}",
-        absent(fleet, witnesses(shard)),
+        absent(fleet, shard.witnesses()),
     )
 }
 
 fn describe_missing_data(fleet: &Fleet, shard: &ShardRecord) -> String {
-    if witnesses(shard).any(|node| fleet.is_live(node)) {
+    if shard.witnesses().any(|node| fleet.is_live(node)) {
         return "An in-sync copy is about to be promoted. That needs a master that reaches the Kubernetes API.".into();
     }
-    match (witnesses(shard).next(), &shard.last_failure) {
+    match (shard.witnesses().next(), &shard.last_failure) {
         (None, Some(failure)) => format!(
             "The last copy that held every acknowledged write was lost on node [{}]: {}. {ACCEPTING_LOSS}",
             fleet.name(failure.node),
@@ -93,7 +92,7 @@ fn describe_missing_data(fleet: &Fleet, shard: &ShardRecord) -> String {
         _ => format!(
             "Every copy that holds all acknowledged writes is on a node that has left: {}. The shard serves again \
              when one returns with its volume. {ACCEPTING_LOSS}",
-            absent(fleet, witnesses(shard)),
+            absent(fleet, shard.witnesses()),
         ),
     }
 }

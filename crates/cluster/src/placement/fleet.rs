@@ -121,7 +121,7 @@ impl<'a> Fleet<'a> {
     /// Ends the doubt about each shard whose witnesses have all reported.
     pub fn confirm(&self, index: &mut IndexRecord) {
         for shard in &mut index.layout.shards {
-            if self.catalog.doubts(shard) && witnesses(shard).all(|node| self.reported_run(node).is_some()) {
+            if self.catalog.doubts(shard) && shard.witnesses().all(|node| self.reported_run(node).is_some()) {
                 shard.confirmed_after = self.catalog.restorations;
             }
         }
@@ -185,10 +185,4 @@ impl<'a> Fleet<'a> {
 
 fn first_that_applies<const N: usize>(obstacles: [(bool, Obstacle); N]) -> Option<Obstacle> {
     obstacles.into_iter().find_map(|(applies, obstacle)| applies.then_some(obstacle))
-}
-
-/// The nodes of which at least one holds any later record of the shard that was ever acted on.
-pub(super) fn witnesses(shard: &ShardRecord) -> impl Iterator<Item = NodeId> {
-    let counts = |copy| shard.in_sync.is_empty() || shard.in_sync.contains(copy);
-    shard.copies.iter().filter(move |(id, _)| counts(*id)).map(|(_, copy)| copy.node)
 }

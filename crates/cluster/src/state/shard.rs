@@ -113,6 +113,12 @@ impl ShardRecord {
         self.holders().find(|(_, holder)| *holder == node).map(|(id, _)| id)
     }
 
+    /// The nodes of which at least one holds any later record of the shard that was ever acted on.
+    pub fn witnesses(&self) -> impl Iterator<Item = NodeId> {
+        let counts = |copy| self.in_sync.is_empty() || self.in_sync.contains(copy);
+        self.copies.iter().filter(move |(id, _)| counts(*id)).map(|(_, copy)| copy.node)
+    }
+
     pub fn is_primary(&self, copy: CopyId) -> bool {
         self.primary.is_some_and(|primary| primary.copy == copy)
     }
