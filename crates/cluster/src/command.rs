@@ -8,7 +8,7 @@ use skerry_model::mapping::{DynamicFields, Mapping};
 use skerry_model::settings::IndexSettings;
 use skerry_model::{IndexUuid, NodeId, ShardId};
 
-use crate::state::{SettingsUpdate, ShardChange};
+use crate::state::{NameChange, Replacing, ResourceKind, SettingsUpdate, ShardChange};
 
 /// Each command changes one record. Indices are named by UUID, so that a late command cannot touch a namesake.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,24 @@ pub enum Command {
         settings: Box<IndexSettings>,
         mapping: Box<Mapping>,
         created_ms: u64,
+        /// Made in the same step that names the index.
+        changes: Vec<NameChange>,
+    },
+    /// All of them, or none.
+    ChangeNames(Vec<NameChange>),
+    PutResource {
+        kind: ResourceKind,
+        name: String,
+        body: Value,
+        replacing: Replacing,
+    },
+    DeleteResources {
+        kind: ResourceKind,
+        names: Vec<String>,
+    },
+    SetClosed {
+        index: IndexUuid,
+        closed: bool,
     },
     DeleteIndices(Vec<IndexUuid>),
     UpdateClusterSettings(SettingsUpdate),
@@ -77,6 +95,8 @@ impl Command {
         match self {
             Self::CreateIndex { .. } | Self::DeleteIndices(_) | Self::UpdateClusterSettings(_) => None,
             Self::Drain(_) | Self::Barrier => None,
+            Self::ChangeNames(_) | Self::PutResource { .. } | Self::DeleteResources { .. } => None,
+            Self::SetClosed { index, .. } => Some(*index),
             Self::PutMapping { index, .. }
             | Self::AddDynamicFields { index, .. }
             | Self::UpdateSettings { index, .. } => Some(*index),

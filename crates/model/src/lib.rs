@@ -1,5 +1,6 @@
 //! Skerry's names, mappings, requests and answers, as types. Nothing here does I/O.
 
+pub mod alias;
 pub mod api;
 pub mod dates;
 pub mod document;

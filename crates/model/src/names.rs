@@ -1,5 +1,8 @@
 //! Index names, and the patterns that match names.
 
+use std::borrow::Cow;
+
+use crate::dates::{DateContext, DateFormat, Rounding, Zone};
 use crate::{ApiError, ErrorKind};
 
 const MAX_INDEX_NAME_BYTES: usize = 255;
@@ -7,7 +10,19 @@ const FORBIDDEN_IN_INDEX_NAMES: [char; 12] = ['\\', '/', '*', '?', '"', '<', '>'
 
 /// Checks the name of an index that is to be created.
 pub fn validate_index_name(name: &str) -> Result<(), ApiError> {
-    let fault = if name.is_empty() {
+    let fault = fault_in(name).or_else(|| (name.to_lowercase() != name).then(|| "must be lowercase".to_owned()));
+    fault.map_or(Ok(()), |fault| {
+        Err(ErrorKind::InvalidIndexName.because(format!("Invalid index name [{name}], {fault}")).in_index(name))
+    })
+}
+
+pub fn validate_alias_name(name: &str) -> Result<(), ApiError> {
+    let refusal = |fault| ErrorKind::InvalidAliasName.because(format!("Invalid alias name [{name}]: {fault}"));
+    fault_in(name).map(refusal).map_or(Ok(()), Err)
+}
+
+fn fault_in(name: &str) -> Option<String> {
+    Some(if name.is_empty() {
         "must not be empty".to_owned()
     } else if let Some(found) = name.chars().find(|c| FORBIDDEN_IN_INDEX_NAMES.contains(c) || c.is_control()) {
         format!("must not contain {found:?}")
@@ -17,12 +32,47 @@ pub fn validate_index_name(name: &str) -> Result<(), ApiError> {
         format!("index name is too long, ({} > {MAX_INDEX_NAME_BYTES})", name.len())
     } else if name == "." || name == ".." {
         "must not be '.' or '..'".to_owned()
-    } else if name.to_lowercase() != name {
-        "must be lowercase".to_owned()
     } else {
-        return Ok(());
+        return None;
+    })
+}
+
+/// Works out a name such as `<logs-{now/d{yyyy.MM.dd|+01:00}}>`. Any other name stands for itself.
+pub fn evaluate_date_math(name: &str, now_ms: i64) -> Result<Cow<'_, str>, ApiError> {
+    let Some(inner) = name.strip_prefix('<').and_then(|name| name.strip_suffix('>')) else { return Ok(name.into()) };
+    let invalid = || ErrorKind::Parse.because(format!("invalid dynamic name expression [{name}]: unmatched brace"));
+    let (mut evaluated, mut rest) = (String::new(), inner);
+    while let Some(at) = rest.find(['\\', '{', '}']) {
+        evaluated.push_str(&rest[..at]);
+        let after = &rest[at + 1..];
+        rest = match &rest[at..=at] {
+            "{" => {
+                let (inside, after) = after.split_once('}').ok_or_else(invalid)?;
+                let (math, style, after) = match inside.split_once('{') {
+                    Some((math, style)) => (math, style, after.strip_prefix('}').ok_or_else(invalid)?),
+                    None => (inside, "uuuu.MM.dd", after),
+                };
+                evaluated.push_str(&formatted_date(math, style, now_ms)?);
+                after
+            }
+            "}" => return Err(invalid()),
+            _ => {
+                let mut chars = after.chars();
+                evaluated.extend(chars.next());
+                chars.as_str()
+            }
+        };
+    }
+    Ok((evaluated + rest).into())
+}
+
+fn formatted_date(math: &str, style: &str, now_ms: i64) -> Result<String, ApiError> {
+    let (format, zone) = match style.split_once('|') {
+        Some((format, zone)) => (DateFormat::parse(format)?, Zone::parse(zone)?),
+        None => (DateFormat::parse(style)?, Zone::UTC),
     };
-    Err(ErrorKind::InvalidIndexName.because(format!("Invalid index name [{name}], {fault}")).in_index(name))
+    let context = DateContext { now_ms, format: None, time_zone: Some(&zone) };
+    Ok(format.format(context.evaluate(math, &format, Rounding::Down)?, &zone))
 }
 
 /// Whether `text` matches a pattern in which `*` stands for any run of characters. It never backtracks.
@@ -61,6 +111,22 @@ mod tests {
             let error = validate_index_name(name).unwrap_err();
             assert_eq!(error.kind, ErrorKind::InvalidIndexName);
             assert!(error.reason.contains(fault), "{error}");
+        }
+    }
+
+    #[test]
+    fn date_math_in_a_name_is_worked_out() {
+        let late_on_new_years_eve = 1_798_759_800_000;
+        for (name, expected) in [
+            ("logs-{now}", Some("logs-{now}")),
+            ("<logs-{now/d}-1>", Some("logs-2026.12.31-1")),
+            ("<{now-1M{yyyy.MM}}-{now/d{dd|+01:00}}>", Some("2026.11-01")),
+            (r"<a\{b\}>", Some("a{b}")),
+            ("<a{now>", None),
+            ("<a{now{yyyy}>", None),
+            ("<a}>", None),
+        ] {
+            assert_eq!(evaluate_date_math(name, late_on_new_years_eve).ok().as_deref(), expected, "{name}");
         }
     }
 

@@ -10,5 +10,6 @@ mod serving;
 pub mod shards;
 
 pub use control::ControlConfig;
+pub use coordinator::Permit;
 pub use node::{Node, NodeConfig};
 pub use skerry_transport::{Network, Tls};

@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::control::{Control, ControlConfig};
-use crate::coordinator::{IdGenerator, Loads};
+use crate::coordinator::{IdGenerator, Loads, Permit};
 use crate::pools::Pools;
 use crate::reports::About;
 use crate::shards::Shards;
@@ -26,7 +26,7 @@ pub struct NodeConfig {
 
 /// A running node, which coordinates any request for the whole cluster. Cheap to clone.
 #[derive(Clone)]
-pub struct Node(pub(crate) Arc<Parts>);
+pub struct Node(pub(crate) Arc<Parts>, pub(crate) Option<Arc<dyn Permit>>);
 
 pub(crate) struct Parts {
     pub cluster_name: String,
@@ -57,7 +57,13 @@ impl Node {
 
         let (ids, loads) = (IdGenerator::new(identity::random_u64()), Loads::default());
         let held = Mutex::new(Some((lock, upkeep)));
-        Ok(Self(Arc::new(Parts { cluster_name, node_name, control, transport, pools, ids, loads, shards, held })))
+        Ok(Self(Arc::new(Parts { cluster_name, node_name, control, transport, pools, ids, loads, shards, held }), None))
+    }
+
+    /// A handle on the same node that can reach only the names that the permit allows.
+    #[must_use]
+    pub fn restricted(&self, permit: Arc<dyn Permit>) -> Self {
+        Self(self.0.clone(), Some(permit))
     }
 
     /// Hands over primaries and the Lease. The node goes on answering requests.

@@ -29,6 +29,7 @@ pub async fn create(mut request: Request) -> Result<Reply, ApiError> {
         name: request.path.index.clone(),
         settings: settings.into(),
         mappings: mappings.into(),
+        aliases: skerry_model::alias::Alias::parse_all(&aliases)?,
         wait_for_active_shards: request.params.parsed("wait_for_active_shards")?,
         master_timeout: request.master_timeout()?.unwrap_or(DEFAULT_ADMIN_TIMEOUT),
         timeout: request.params.duration("timeout")?.unwrap_or(DEFAULT_ADMIN_TIMEOUT),

@@ -42,6 +42,7 @@ async fn read(mut request: Request) -> Result<GetOutcome, ApiError> {
         routing: params.text("routing"),
         version: params.number("version")?,
         source_filter: source_filter(params)?,
+        stored_fields: Vec::new(),
     };
     let options = get_options(params)?;
     Ok(request.node()?.get(item, &options).await)
@@ -117,6 +118,7 @@ impl Wanted<'_> {
                 ._source
                 .as_ref()
                 .map_or_else(|| Ok(defaults.source_filter.clone()), SourceFilter::parse)?,
+            stored_fields: Vec::new(),
         })
     }
 }

@@ -74,7 +74,7 @@ impl Request {
         Ok(IndexSelector {
             ignore_unavailable: self.params.flag("ignore_unavailable")?,
             allow_no_indices: self.params.boolean("allow_no_indices")?,
-            expand_wildcards: self.params.parsed("expand_wildcards")?.unwrap_or_default(),
+            expand_wildcards: self.params.parsed("expand_wildcards")?,
             ..IndexSelector::list(&self.path.index)
         })
     }

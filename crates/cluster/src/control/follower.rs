@@ -265,12 +265,12 @@ impl Follower {
     }
 }
 
-/// The records that the master should have from this node. An index that the catalog does not name is not one.
+/// The records that the master should have from this node. A record that the catalog does not name is not one.
 fn offers(volume: &Volume, ahead: &mut BTreeSet<RecordKey>) -> Vec<Record> {
     if ahead.is_empty() {
         return Vec::new();
     }
-    let named: BTreeSet<_> = volume.records().catalog().names.values().copied().map(RecordKey::Index).collect();
+    let named: BTreeSet<_> = volume.records().catalog().named_keys().collect();
     ahead.retain(|key| *key == RecordKey::Catalog || named.contains(key));
     ahead.iter().filter_map(|key| volume.records().get(*key)).cloned().collect()
 }

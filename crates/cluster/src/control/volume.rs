@@ -1,6 +1,6 @@
 //! A node's own copy of the records. It shows a record only once that is on its disk, and never an older one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -32,7 +32,8 @@ impl Saved {
     }
 }
 
-/// The newest record under each key. A catalog removes the records of the indices that it has buried.
+/// The newest record under each key. A catalog removes the records of the indices that it has buried, and
+/// those of the resources that it does not name.
 #[derive(Clone, Default)]
 pub(super) struct Records(BTreeMap<RecordKey, Record>);
 
@@ -51,8 +52,13 @@ impl Records {
 
     pub fn extend(&mut self, records: impl IntoIterator<Item = Record>) {
         for record in records {
-            for uuid in record.as_catalog().into_iter().flat_map(|catalog| catalog.tombstones.keys()) {
-                self.0.remove(&RecordKey::Index(*uuid));
+            if let Some(catalog) = record.as_catalog() {
+                let named: BTreeSet<_> = catalog.resources.ids().collect();
+                self.0.retain(|key, _| match key {
+                    RecordKey::Catalog => true,
+                    RecordKey::Index(uuid) => !catalog.tombstones.contains_key(uuid),
+                    RecordKey::Resource(id) => named.contains(id),
+                });
             }
             self.0.insert(record.key(), record);
         }
@@ -202,10 +208,12 @@ impl Volume {
         self.is_changed |= !records.is_empty();
         self.durable.extend(records.iter().cloned());
         let state = &mut self.state;
-        if records.iter().any(|record| record.key() == RecordKey::Catalog) {
+        if records.iter().any(|record| record.as_index().is_none()) {
             state.catalog = self.durable.catalog();
             let named = state.catalog.names.values().filter_map(|&uuid| self.durable.get(RecordKey::Index(uuid)));
             state.indices = named.filter_map(Record::as_index).map(|index| (index.uuid, index.clone())).collect();
+            let held = |id| Some((id, self.durable.get(RecordKey::Resource(id))?.as_resource()?.clone()));
+            state.resources = Arc::new(state.catalog.resources.ids().filter_map(held).collect());
             return;
         }
         for index in records.iter().filter_map(Record::as_index) {

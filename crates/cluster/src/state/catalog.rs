@@ -1,11 +1,15 @@
-//! The record of names. Writing it is the commit point of creating or deleting an index.
+//! The record of names. Writing it is the commit point of creating or deleting an index, an alias, a data
+//! stream or a resource.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use skerry_model::IndexUuid;
 
-use super::{RecentRequests, Revision, ShardRecord, StoredSettings};
+use super::{
+    AliasTargets, DataStream, RecentRequests, RecordKey, ResourceId, ResourceKind, ResourceNames, Revision,
+    ShardRecord, StoredSettings,
+};
 
 /// A node that was away for more deletions than this keeps the forgotten indices' files, as unknown data.
 const MAX_TOMBSTONES: usize = 1000;
@@ -17,6 +21,9 @@ pub struct Catalog {
     /// Empty until the first master has written the catalog.
     pub cluster_uuid: String,
     pub names: BTreeMap<String, IndexUuid>,
+    pub aliases: BTreeMap<String, AliasTargets>,
+    pub streams: BTreeMap<String, DataStream>,
+    pub resources: ResourceNames,
     /// Deleted indices, each with the counter of the write that deleted it.
     pub tombstones: BTreeMap<IndexUuid, u64>,
     /// Tombstones up to this counter were dropped, so an older catalog is no proof that an index should exist.
@@ -40,14 +47,19 @@ impl Catalog {
         let counter = self.revision.counter + 1;
         self.tombstones.extend(indices.iter().map(|&uuid| (uuid, counter)));
         self.names.retain(|_, uuid| !self.tombstones.contains_key(uuid));
-        let mut counters: Vec<u64> = self.tombstones.values().copied().collect();
-        counters.sort_unstable();
-        // Tombstones of one write go together, and those of this write always stay.
-        if let Some(&oldest_kept) = counters.iter().rev().nth(MAX_TOMBSTONES - 1) {
-            let dropped = counters.iter().rfind(|&&counter| counter < oldest_kept);
-            self.forgotten_through = self.forgotten_through.max(dropped.copied().unwrap_or(0));
-            self.tombstones.retain(|_, counter| *counter >= oldest_kept);
-        }
+        self.drop_dangling_names();
+        self.forgotten_through = self.forgotten_through.max(forget_oldest(&mut self.tombstones));
+    }
+
+    /// Points a resource's name at a record, or at none, in the write that follows this revision.
+    pub(crate) fn set_resource(&mut self, kind: ResourceKind, name: &str, id: Option<ResourceId>) {
+        self.resources.set(kind, name, id, self.revision.counter + 1);
+        self.forgotten_through = self.forgotten_through.max(forget_oldest(&mut self.resources.retired));
+    }
+
+    /// The records that it names.
+    pub(crate) fn named_keys(&self) -> impl Iterator<Item = RecordKey> {
+        self.names.values().copied().map(RecordKey::Index).chain(self.resources.ids().map(RecordKey::Resource))
     }
 
     pub(crate) fn covers(&self, other: &Catalog) -> bool {
@@ -58,6 +70,7 @@ impl Catalog {
         self.revision.can_follow(other.revision)
             && self.restorations >= other.restorations
             && other.tombstones.iter().all(|(uuid, &counter)| is_buried(uuid) || counter <= self.forgotten_through)
+            && self.resources.covers(&other.resources, self.forgotten_through)
             && other.names.iter().all(|(name, uuid)| is_buried(uuid) || self.has(name, *uuid))
     }
 
@@ -82,10 +95,22 @@ impl Catalog {
         merged.names.retain(|_, uuid| !merged.tombstones.contains_key(uuid));
         for (name, &uuid) in &shorter.names {
             if !merged.tombstones.contains_key(&uuid) && !merged.has(name, uuid) {
-                let is_taken = merged.names.contains_key(name);
+                let is_taken = merged.knows(name);
                 merged.names.insert(if is_taken { format!("recovered-{uuid}") } else { name.clone() }, uuid);
             }
         }
+        merged.absorb_names(shorter, |index| !longer.knows(index));
+        merged.resources.absorb(&shorter.resources, merged.revision.counter + 1);
         merged
     }
+}
+
+/// Drops the oldest tombstones, and returns the newest counter among them. Those of one write go together, and those
+/// of the last write always stay.
+fn forget_oldest<K: Ord>(tombstones: &mut BTreeMap<K, u64>) -> u64 {
+    let mut counters: Vec<u64> = tombstones.values().copied().collect();
+    counters.sort_unstable();
+    let Some(&oldest_kept) = counters.iter().rev().nth(MAX_TOMBSTONES - 1) else { return 0 };
+    tombstones.retain(|_, counter| *counter >= oldest_kept);
+    counters.into_iter().rfind(|&counter| counter < oldest_kept).unwrap_or(0)
 }

@@ -19,6 +19,8 @@ pub struct IndexRecord {
     pub mapping: Arc<Mapping>,
     pub mapping_version: MappingVersion,
     pub layout: Layout,
+    /// A closed index keeps its copies, and refuses reads and writes.
+    pub closed: bool,
     pub recent_requests: RecentRequests,
 }
 
@@ -43,6 +45,7 @@ impl IndexRecord {
             mapping: Arc::new(mapping),
             mapping_version: MappingVersion(1),
             layout: Layout { id: LayoutId::default(), shards },
+            closed: false,
             recent_requests: RecentRequests::default(),
         }
     }
@@ -69,6 +72,7 @@ impl IndexRecord {
         Arc::ptr_eq(&self.mapping, &original.mapping)
             && Arc::ptr_eq(&self.settings, &original.settings)
             && (&self.name, &self.layout) == (&original.name, &original.layout)
+            && self.closed == original.closed
     }
 
     pub(crate) fn covers(&self, other: &IndexRecord) -> bool {

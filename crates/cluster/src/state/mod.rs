@@ -3,8 +3,10 @@
 mod catalog;
 mod health;
 mod index;
+mod names;
 mod node;
 mod record;
+mod resource;
 mod settings;
 mod shard;
 
@@ -16,8 +18,10 @@ use skerry_model::{CopyId, IndexUuid, NodeId, ShardId};
 pub use catalog::Catalog;
 pub use health::{CopyState, CopyStatus, Health, HealthStatus};
 pub use index::{IndexRecord, Layout};
+pub use names::{AliasTargets, DataStream, NameChange};
 pub use node::{DiskLevel, DiskUsage, NodeInfo, Presence, Role};
 pub use record::{Epoch, RecentRequests, Record, RecordKey, Revision};
+pub use resource::{Replacing, Resource, ResourceId, ResourceKind, ResourceNames, Resources};
 pub use settings::{Allocation, ClusterSettings, Rebalance, SettingsUpdate, StoredSettings, Watermark};
 pub use shard::{CopyRecord, Failure, Primary, RetiredCopy, ShardChange, ShardRecord};
 
@@ -35,9 +39,20 @@ pub struct ClusterState {
     pub catalog: Arc<Catalog>,
     /// The indices that the catalog names. A record that did not change is the same `Arc` in the next state.
     pub indices: BTreeMap<IndexUuid, Arc<IndexRecord>>,
+    /// The resources that the catalog names.
+    pub resources: Arc<Resources>,
 }
 
 impl ClusterState {
+    pub fn resource(&self, kind: ResourceKind, name: &str) -> Option<&Arc<Resource>> {
+        self.resources.get(&self.catalog.resources.get(kind, name)?)
+    }
+
+    /// Every resource of a kind, in the order of their names.
+    pub fn resources(&self, kind: ResourceKind) -> impl Iterator<Item = (&str, &Arc<Resource>)> {
+        self.catalog.resources.of_kind(kind).filter_map(|(name, id)| Some((name, self.resources.get(&id)?)))
+    }
+
     pub fn index_named(&self, name: &str) -> Option<&Arc<IndexRecord>> {
         self.indices.get(self.catalog.names.get(name)?)
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use skerry_model::{IndexUuid, RunId};
 
-use super::{Catalog, IndexRecord};
+use super::{Catalog, IndexRecord, Resource, ResourceId};
 
 /// Rises whenever the Lease is taken. A master that meets a higher epoch stops.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -36,6 +36,7 @@ impl Revision {
 pub enum RecordKey {
     Catalog,
     Index(IndexUuid),
+    Resource(ResourceId),
 }
 
 impl fmt::Display for RecordKey {
@@ -43,6 +44,7 @@ impl fmt::Display for RecordKey {
         match self {
             Self::Catalog => f.write_str("catalog"),
             Self::Index(uuid) => write!(f, "index-{uuid}"),
+            Self::Resource(id) => write!(f, "resource-{id}"),
         }
     }
 }
@@ -52,6 +54,7 @@ impl fmt::Display for RecordKey {
 pub enum Record {
     Catalog(Arc<Catalog>),
     Index(Arc<IndexRecord>),
+    Resource(Arc<Resource>),
 }
 
 impl Record {
@@ -59,6 +62,7 @@ impl Record {
         match self {
             Self::Catalog(_) => RecordKey::Catalog,
             Self::Index(index) => RecordKey::Index(index.uuid),
+            Self::Resource(resource) => RecordKey::Resource(resource.id),
         }
     }
 
@@ -66,20 +70,28 @@ impl Record {
         match self {
             Self::Catalog(catalog) => catalog.revision,
             Self::Index(index) => index.revision,
+            Self::Resource(resource) => resource.revision,
         }
     }
 
     pub fn as_catalog(&self) -> Option<&Arc<Catalog>> {
         match self {
             Self::Catalog(catalog) => Some(catalog),
-            Self::Index(_) => None,
+            _ => None,
         }
     }
 
     pub fn as_index(&self) -> Option<&Arc<IndexRecord>> {
         match self {
             Self::Index(index) => Some(index),
-            Self::Catalog(_) => None,
+            _ => None,
+        }
+    }
+
+    pub fn as_resource(&self) -> Option<&Arc<Resource>> {
+        match self {
+            Self::Resource(resource) => Some(resource),
+            _ => None,
         }
     }
 
@@ -97,6 +109,7 @@ impl Record {
         match (self, other) {
             (Self::Catalog(this), Self::Catalog(other)) => this.covers(other),
             (Self::Index(this), Self::Index(other)) => this.covers(other),
+            (Self::Resource(this), Self::Resource(other)) => this.id == other.id,
             _ => false,
         }
     }

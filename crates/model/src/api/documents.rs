@@ -26,6 +26,9 @@ pub struct WriteItem {
     pub action: Action,
     /// Applied to the `_source` that an update returns.
     pub source_filter: Option<Arc<SourceFilter>>,
+    /// `index` must be an alias, or a data stream, so that a typo creates no index.
+    pub require_alias: bool,
+    pub require_data_stream: bool,
 }
 
 /// A write's version options as the client gave them. [`WriteItem::condition`] checks that they fit together.
@@ -96,6 +99,8 @@ pub struct GetItem {
     /// The read fails with a conflict unless the document has this version.
     pub version: Option<u64>,
     pub source_filter: SourceFilter,
+    /// Names of fields that the mapping stores, or patterns.
+    pub stored_fields: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -120,6 +125,8 @@ pub struct FoundDocument {
     pub stamp: Stamp,
     /// `None` if the filter leaves none.
     pub source: Option<Bytes>,
+    /// The stored fields that were asked for and have values.
+    pub fields: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Default for WriteOptions {
@@ -142,6 +149,7 @@ impl GetItem {
             routing: None,
             version: None,
             source_filter: SourceFilter::default(),
+            stored_fields: Vec::new(),
         }
     }
 }
@@ -186,7 +194,16 @@ pub fn invalid_request(problem: impl std::fmt::Display) -> ApiError {
 
 impl WriteItem {
     pub fn new(index: impl Into<Arc<str>>, id: Option<String>, action: Action) -> Self {
-        Self { index: index.into(), id, routing: None, versioning: Versioning::default(), action, source_filter: None }
+        Self {
+            index: index.into(),
+            id,
+            routing: None,
+            versioning: Versioning::default(),
+            action,
+            source_filter: None,
+            require_alias: false,
+            require_data_stream: false,
+        }
     }
 
     /// Checks all that can be checked without the index, and says what the write requires of its document.

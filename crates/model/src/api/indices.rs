@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::DEFAULT_ADMIN_TIMEOUT;
 use crate::IndexUuid;
+use crate::alias::Aliases;
 use crate::mapping::Mapping;
 use crate::settings::{ActiveShards, FlatSettings, IndexSettings};
 
@@ -16,6 +17,7 @@ pub struct CreateIndex {
     /// As REST takes them: a JSON object each.
     pub settings: Value,
     pub mappings: Value,
+    pub aliases: Aliases,
     /// `None`: the index's own setting.
     pub wait_for_active_shards: Option<ActiveShards>,
     pub master_timeout: Duration,
@@ -30,6 +32,7 @@ impl CreateIndex {
             name: name.into(),
             settings: empty(),
             mappings: empty(),
+            aliases: Aliases::new(),
             wait_for_active_shards: None,
             master_timeout: DEFAULT_ADMIN_TIMEOUT,
             timeout: DEFAULT_ADMIN_TIMEOUT,
@@ -37,8 +40,10 @@ impl CreateIndex {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct IndexCreated {
+    /// With its date math worked out.
+    pub name: String,
     /// Whether every live node knows of the index.
     pub acknowledged: bool,
     /// Whether enough copies became active in time. The index exists either way.
@@ -52,6 +57,9 @@ pub struct IndexDescription {
     pub created_ms: u64,
     pub settings: Arc<IndexSettings>,
     pub mapping: Arc<Mapping>,
+    pub closed: bool,
+    pub aliases: Aliases,
+    pub data_stream: Option<String>,
 }
 
 impl IndexDescription {
@@ -63,8 +71,8 @@ impl IndexDescription {
             ("index.number_of_replicas", self.settings.number_of_replicas.to_string()),
             ("index.uuid", self.uuid.to_string()),
             ("index.creation_date", self.created_ms.to_string()),
-            ("index.provided_name", self.name.clone()),
         ];
+        shown.entry("index.provided_name".to_owned()).or_insert_with(|| self.name.clone());
         shown.extend(always.map(|(name, value)| (name.to_owned(), value)));
         shown
     }

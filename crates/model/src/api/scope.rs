@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
+use crate::settings::Use;
 use crate::{ApiError, ErrorKind};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct IndexSelector {
     /// Names, patterns with `*`, `_all`, and exclusions that start with `-`. None at all means every index.
     pub expressions: Vec<String>,
-    /// Whether a name that no index has is skipped rather than refused.
+    /// Whether a name that is missing or closed is skipped rather than refused.
     pub ignore_unavailable: bool,
     /// Whether it is fine that a pattern matches nothing, or that nothing is selected. `None`: the operation's default.
     pub allow_no_indices: Option<bool>,
-    pub expand_wildcards: ExpandWildcards,
+    /// `None`: the operation's default.
+    pub expand_wildcards: Option<ExpandWildcards>,
 }
 
 impl IndexSelector {
@@ -22,26 +24,95 @@ impl IndexSelector {
         let expressions = expressions.split(',').filter(|part| !part.is_empty()).map(str::to_owned).collect();
         Self { expressions, ..Self::default() }
     }
+
+    /// For an operation to which, unless the request says otherwise, selecting nothing is an error.
+    #[must_use]
+    pub fn expecting_some(&self) -> Self {
+        Self { allow_no_indices: self.allow_no_indices.or(Some(false)), ..self.clone() }
+    }
+
+    /// For an operation whose patterns, unless the request says otherwise, match these.
+    #[must_use]
+    pub fn expanding(&self, by_default: ExpandWildcards) -> Self {
+        Self { expand_wildcards: self.expand_wildcards.or(Some(by_default)), ..self.clone() }
+    }
 }
 
-/// Which indices a pattern may match. Every index is open, so patterns limited to closed ones match nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum ExpandWildcards {
-    #[default]
-    Open,
-    Nothing,
+/// Which indices a pattern may match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ExpandWildcards {
+    pub open: bool,
+    pub closed: bool,
+    pub hidden: bool,
+}
+
+impl ExpandWildcards {
+    pub const NONE: Self = Self { open: false, closed: false, hidden: false };
+    pub const OPEN: Self = Self { open: true, ..Self::NONE };
+    pub const CLOSED: Self = Self { closed: true, ..Self::NONE };
+    pub const VISIBLE: Self = Self { open: true, closed: true, hidden: false };
+    pub const ALL: Self = Self { hidden: true, ..Self::VISIBLE };
 }
 
 impl FromStr for ExpandWildcards {
     type Err = ApiError;
 
     fn from_str(list: &str) -> Result<Self, ApiError> {
-        list.split(',').try_fold(Self::Nothing, |so_far, word| match word {
-            "open" | "all" => Ok(Self::Open),
-            "closed" | "hidden" => Ok(so_far),
-            "none" => Ok(Self::Nothing),
+        list.split(',').try_fold(Self::NONE, |so_far, word| match word {
+            "open" => Ok(Self { open: true, ..so_far }),
+            "closed" => Ok(Self { closed: true, ..so_far }),
+            "hidden" => Ok(Self { hidden: true, ..so_far }),
+            "all" => Ok(Self::ALL),
+            "none" => Ok(Self::NONE),
             _ => Err(ErrorKind::IllegalArgument.because(format!("No valid expand wildcard value [{word}]"))),
         })
+    }
+}
+
+/// What a request does with the indices that it names. Each is one of Elasticsearch's index privileges.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    Read,
+    /// Adds a document and overwrites none.
+    CreateDocument,
+    /// Writes or updates a document.
+    Index,
+    DeleteDocument,
+    ViewMetadata,
+    Monitor,
+    /// Refreshes, flushes or merges.
+    Maintain,
+    /// Changes settings, mappings or aliases, opens, closes or rolls over.
+    Manage,
+    CreateIndex,
+    /// Creates an index or a data stream by writing to it.
+    AutoCreate,
+    DeleteIndex,
+}
+
+impl Purpose {
+    pub fn is_write(self) -> bool {
+        matches!(self, Self::CreateDocument | Self::Index | Self::DeleteDocument)
+    }
+
+    pub fn needs_open_index(self) -> bool {
+        self.is_write() || matches!(self, Self::Read | Self::Maintain)
+    }
+
+    /// What its patterns match by default.
+    pub fn expands(self) -> ExpandWildcards {
+        if matches!(self, Self::Manage | Self::DeleteIndex) { ExpandWildcards::VISIBLE } else { ExpandWildcards::OPEN }
+    }
+
+    /// What a block must forbid to stop it. Managing checks for itself, since it is also how a block is lifted.
+    pub fn blockable_use(self) -> Option<Use> {
+        match self {
+            Self::Read => Some(Use::Read),
+            Self::CreateDocument | Self::Index | Self::DeleteDocument => Some(Use::Write),
+            Self::ViewMetadata => Some(Use::ReadMetadata),
+            Self::DeleteIndex => Some(Use::WriteMetadata),
+            Self::Monitor | Self::Maintain | Self::Manage | Self::CreateIndex | Self::AutoCreate => None,
+        }
     }
 }
 

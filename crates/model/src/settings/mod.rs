@@ -1,7 +1,9 @@
 //! An index's settings.
 
 mod allocation;
+mod blocks;
 mod copies;
+mod known;
 #[cfg(test)]
 mod tests;
 
@@ -13,8 +15,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use allocation::{AllocationRules, NodeAttribute, plain_tier};
+pub use blocks::{BLOCKS, Block, Use};
 pub use copies::{ActiveShards, AutoExpandReplicas};
 
+use self::known::Changes;
+use crate::names::wildcard_match;
 use crate::routing::default_routing_shards;
 use crate::units::{parse_duration, parse_optional_duration};
 use crate::{ApiError, ErrorKind};
@@ -23,28 +28,17 @@ pub const MAX_SHARDS: u32 = 1024;
 const MAX_REPLICAS: u32 = 1024;
 const MAX_INTEGER: u32 = i32::MAX as u32;
 
-/// Settings that only creating an index can give.
-const FIXED_AT_CREATION: [&str; 2] = ["index.number_of_shards", "index.number_of_routing_shards"];
+/// Shown with an index's settings, but not given. They are dropped, so that what is shown can be sent back.
+const ONLY_SHOWN: [&str; 2] = ["index.uuid", "index.version.*"];
 
 /// What is always shown, even when it was not given.
 const SHOWN_DEFAULTS: [(&str, &str); 2] = [("index.number_of_shards", "1"), ("index.number_of_replicas", "1")];
 
-/// What `include_defaults` shows.
-const DEFAULTS: [(&str, &str); 10] = [
-    ("index.auto_expand_replicas", "false"),
-    ("index.refresh_interval", "1s"),
-    ("index.gc_deletes", "60s"),
-    ("index.max_result_window", "10000"),
-    ("index.max_terms_count", "65536"),
-    ("index.mapping.total_fields.limit", "1000"),
-    ("index.mapping.depth.limit", "20"),
-    ("index.write.wait_for_active_shards", "1"),
-    ("index.unassigned.node_left.delayed_timeout", "1m"),
-    ("index.translog.durability", "request"),
-];
-
 /// Settings by their full dotted names, each as the text it was given in.
 pub type FlatSettings = BTreeMap<String, String>;
+
+/// `None` restores a default.
+pub type SettingChanges = BTreeMap<String, Option<String>>;
 
 /// Only the settings as given are stored, and the typed fields derive from them. So change them with
 /// [`updated`](Self::updated), never by assignment.
@@ -68,6 +62,9 @@ pub struct IndexSettings {
     /// How long the copies of a node that has left are waited for before they are rebuilt elsewhere.
     pub node_left_delayed_timeout: Duration,
     pub allocation: AllocationRules,
+    /// Whether patterns pass the index over.
+    pub hidden: bool,
+    pub blocks: Vec<Block>,
     given: FlatSettings,
 }
 
@@ -87,6 +84,8 @@ impl Default for IndexSettings {
             wait_for_active_shards: ActiveShards::Count(1),
             node_left_delayed_timeout: Duration::from_secs(60),
             allocation: AllocationRules::default(),
+            hidden: false,
+            blocks: Vec::new(),
             given: SHOWN_DEFAULTS.map(|(name, text)| (name.to_owned(), text.to_owned())).into(),
         }
     }
@@ -95,7 +94,9 @@ impl Default for IndexSettings {
 impl IndexSettings {
     /// Reads the `settings` of a new index: nested or dotted, with or without the `index.` prefix.
     pub fn parse(json: &Value) -> Result<Self, ApiError> {
-        Self::default().with_changes(changes_in(json)?)
+        let mut changes = changes_in(json)?;
+        changes.retain(|name, _| !ONLY_SHOWN.iter().any(|pattern| wildcard_match(pattern, name)));
+        Self::default().with_changes(changes)
     }
 
     /// Applies the body of `PUT _settings`. A null restores a default.
@@ -104,10 +105,44 @@ impl IndexSettings {
         if changes.is_empty() {
             return Err(ErrorKind::Validation.because("Validation Failed: 1: no settings to update;"));
         }
-        if let Some(name) = FIXED_AT_CREATION.iter().find(|name| changes.contains_key(**name)) {
-            return Err(invalid(format!("Can't update non dynamic settings [[{name}]] for open indices")));
+        if let Some(name) = changing(&changes, Changes::Never) {
+            return Err(invalid(format!("Can't update non dynamic settings [[{name}]]: it is fixed at creation")));
         }
         self.with_changes(changes)
+    }
+
+    /// Refuses a body of `PUT _settings` that only a closed index can take.
+    pub fn check_dynamic(json: &Value) -> Result<(), ApiError> {
+        match changing(&changes_in(json.get("settings").unwrap_or(json))?, Changes::WhileClosed) {
+            Some(name) => Err(invalid(format!("Can't update non dynamic settings [[{name}]] for open indices"))),
+            None => Ok(()),
+        }
+    }
+
+    /// The value of a setting, such as `index.default_pipeline`, or else its default.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        let default = || known::find(name).ok().map(|known| known.default).filter(|text| !text.is_empty());
+        self.given.get(name).map(String::as_str).or_else(default)
+    }
+
+    /// The value of a limit, such as `index.max_rescore_window`. One that has no value does not limit.
+    pub fn limit(&self, name: &str) -> u32 {
+        self.text(name).and_then(|text| text.parse().ok()).unwrap_or(u32::MAX)
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.text(name).is_some_and(is_true)
+    }
+
+    /// The value of a setting that takes an array or a comma-separated list, such as `index.query.default_field`.
+    pub fn list(&self, name: &str) -> Vec<String> {
+        let split = |text: &str| text.split(',').map(|part| part.trim().to_owned()).collect();
+        self.text(name).map_or_else(Vec::new, |text| serde_json::from_str(text).unwrap_or_else(|_| split(text)))
+    }
+
+    pub fn check_blocks(&self, wanted: Use, index: &str) -> Result<(), ApiError> {
+        let block = self.blocks.iter().find(|block| block.forbids.contains(&wanted));
+        block.map_or(Ok(()), |block| Err(block.refusal(index)))
     }
 
     /// The settings that were given, and the counts of shards and replicas.
@@ -117,8 +152,9 @@ impl IndexSettings {
 
     /// The settings that were not given.
     pub fn defaults(&self) -> FlatSettings {
-        let others = DEFAULTS.into_iter().filter(|(name, _)| !self.given.contains_key(*name));
-        others.map(|(name, text)| (name.to_owned(), text.to_owned())).collect()
+        let known = known::HONOURED.iter().chain(known::WITHOUT_EFFECT).filter(|known| !known.default.is_empty());
+        let defaults = known.map(|known| (format!("index.{}", known.name), known.default.to_owned()));
+        defaults.filter(|(name, _)| !self.given.contains_key(name)).collect()
     }
 
     /// What `GET _settings` shows under `settings`.
@@ -126,18 +162,19 @@ impl IndexSettings {
         settings_json(&self.given, flat)
     }
 
-    fn with_changes(&self, changes: BTreeMap<String, Option<String>>) -> Result<Self, ApiError> {
+    fn with_changes(&self, changes: SettingChanges) -> Result<Self, ApiError> {
         let mut given = self.given.clone();
         for (name, text) in changes {
             match text {
-                Some(text) => given.insert(name, text),
-                None => given.remove(&name),
-            };
+                Some(text) => drop(given.insert(name, text)),
+                None => given.retain(|had, _| !wildcard_match(&name, had) || is_fixed(had)),
+            }
         }
         given.try_into()
     }
 
     fn set(&mut self, name: &str, text: &str) -> Result<(), ApiError> {
+        known::find(name)?.check(name, text)?;
         let integer = |range| parse_integer(name, text, range);
         match name.strip_prefix("index.").unwrap_or(name) {
             "number_of_shards" => self.number_of_shards = integer(1..=MAX_SHARDS)?,
@@ -157,11 +194,14 @@ impl IndexSettings {
             rule if let Some(rule) = rule.strip_prefix("routing.allocation.") => {
                 self.allocation.set(rule, name, text)?
             }
-            "translog.durability" if text.eq_ignore_ascii_case("request") => {}
-            "translog.durability" => {
-                return Err(invalid(format!("Skerry does not support [{name}: {text}]: it fsyncs every write")));
+            "creation_date" => {
+                text.parse::<u64>().map_err(|_| invalid(format!("[{name}] must be in milliseconds, not [{text}]")))?;
             }
-            _ => return Err(invalid(format!("unknown setting [{name}]: Skerry does not support it"))),
+            "hidden" => self.hidden = is_true(text),
+            other => {
+                let is_set = |block: &Block| other.strip_prefix("blocks.") == Some(block.name) && is_true(text);
+                self.blocks.extend(BLOCKS.into_iter().find(is_set));
+            }
         }
         Ok(())
     }
@@ -208,7 +248,7 @@ impl From<IndexSettings> for FlatSettings {
 }
 
 /// Gives each setting in a JSON object its dotted name, and its value as text. A null becomes `None`.
-pub fn flatten_settings(json: &Value) -> Result<BTreeMap<String, Option<String>>, ApiError> {
+pub fn flatten_settings(json: &Value) -> Result<SettingChanges, ApiError> {
     let object = json.as_object().ok_or_else(|| invalid(format!("settings must be an object, not [{json}]")))?;
     let mut flat = BTreeMap::new();
     let mut pending: Vec<_> = object.iter().map(|(name, value)| (name.clone(), value)).collect();
@@ -234,7 +274,7 @@ pub fn settings_json(settings: &FlatSettings, flat: bool) -> Value {
     let mut root = Map::new();
     for (name, text) in settings {
         if flat {
-            root.insert(name.clone(), text.as_str().into());
+            root.insert(name.clone(), shown(text));
         } else {
             insert_nested(&mut root, name, text);
         }
@@ -248,10 +288,34 @@ fn insert_nested(object: &mut Map<String, Value>, name: &str, text: &str) {
     {
         return insert_nested(inner, rest, text);
     }
-    object.insert(name.to_owned(), text.into());
+    object.insert(name.to_owned(), shown(text));
 }
 
-fn changes_in(json: &Value) -> Result<BTreeMap<String, Option<String>>, ApiError> {
+/// A list is kept as its JSON text, and shown as a list of strings.
+fn shown(text: &str) -> Value {
+    let as_text = |element: Value| if element.is_string() { element } else { element.to_string().into() };
+    match text.starts_with('[').then(|| serde_json::from_str::<Vec<Value>>(text)) {
+        Some(Ok(elements)) if Value::from(&elements[..]).to_string() == text => {
+            elements.into_iter().map(as_text).collect()
+        }
+        _ => text.into(),
+    }
+}
+
+fn is_true(text: &str) -> bool {
+    text.eq_ignore_ascii_case("true")
+}
+
+fn is_fixed(name: &str) -> bool {
+    known::find(name).is_ok_and(|known| known.changes == Changes::Never)
+}
+
+fn changing(changes: &SettingChanges, when: Changes) -> Option<&String> {
+    changes.keys().find(|name| known::find(name).is_ok_and(|known| known.changes == when))
+}
+
+/// Gives each index setting in a JSON object its full name.
+pub fn changes_in(json: &Value) -> Result<SettingChanges, ApiError> {
     if json.is_null() {
         return Ok(BTreeMap::new());
     }

@@ -50,8 +50,8 @@ fn a_bad_setting_is_refused_by_name() {
         (json!({"refresh_interval": 5}), "[index.refresh_interval]"),
         (json!({"auto_expand_replicas": "2-1"}), "[index.auto_expand_replicas]"),
         (json!({"write.wait_for_active_shards": 3}), "number of shard copies [2]"),
-        (json!({"translog": {"durability": "async"}}), "Skerry does not support [index.translog.durability: async]"),
-        (json!({"sort": {"field": ["a"]}}), "unknown setting [index.sort.field]"),
+        (json!({"translog": {"durability": "never"}}), "must be one of [request, async]"),
+        (json!({"colour": {"of": ["a"]}}), "unknown setting [index.colour.of]"),
         (json!({"a.b": 1, "a": {"b": 2}}), "duplicate settings key [a.b]"),
         (json!([]), "must be an object"),
     ] {

@@ -11,7 +11,6 @@ use skerry_model::api::Figures;
 use skerry_model::{ApiError, ErrorKind, NodeId, ShardId};
 
 use super::health::node_report;
-use super::resolve;
 use crate::Node;
 use crate::reports::{AllocationExplanation, CopyName, CopyReport, NodeDecision, Reroute};
 
@@ -123,7 +122,7 @@ fn named_copy<'a>(state: &'a ClusterState, name: &CopyName) -> Result<(Shard<'a>
 }
 
 fn named_shard<'a>(state: &'a ClusterState, index: &str, number: u32) -> Result<Shard<'a>, ApiError> {
-    let index = resolve::one(state, index)?;
+    let index = state.index_named(index).ok_or_else(|| ApiError::index_not_found(index))?;
     let id = index.shard_id(number);
     let missing = || super::located(ErrorKind::ShardNotFound.because("no such shard"), index, id);
     Ok(Shard { index, id, record: index.shard(id).ok_or_else(missing)? })

@@ -8,14 +8,16 @@ use futures::future::join_all;
 use futures::{StreamExt, stream};
 use skerry_cluster::state::{ClusterState, IndexRecord};
 use skerry_model::api::{
-    Acknowledged, ActionKind, BulkResponse, CreateIndex, WriteItem, WriteOptions, WriteOutcome, invalid_request,
+    Acknowledged, ActionKind, BulkResponse, CreateIndex, Purpose, WriteItem, WriteOptions, WriteOutcome,
+    invalid_request,
 };
 use skerry_model::document::SourceFilter;
 use skerry_model::write::{Action, Condition, RefreshPolicy, Write, WriteResult, Written};
 use skerry_model::{ApiError, ErrorKind, ShardId};
 
 use super::primary::Delivery;
-use super::{in_request_order, located, resolve, shard_for_document, wall_clock_ms};
+use super::resolve::{Resolver, Single, evaluated};
+use super::{in_request_order, located, shard_for_document, wall_clock_ms};
 use crate::Node;
 use crate::shards::{ShardWrite, ShardWritten};
 
@@ -54,18 +56,20 @@ impl Node {
         let (state, now_ms) = (self.0.control.state(), wall_clock_ms());
         let mut answers = Vec::with_capacity(items.len());
         let mut batches = BTreeMap::new();
+        let mut finder = Finder { resolver: self.resolver(&state), unavailable, last: None };
         for (position, (item, condition)) in items.into_iter().zip(conditions).enumerate() {
+            let found = condition.and_then(|condition| Ok((finder.find(&item, condition)?, condition)));
             let WriteItem { index, id, routing, action, source_filter, .. } = item;
             let id_is_generated = id.is_none();
             let id = id.unwrap_or_else(|| self.0.ids.next(now_ms));
-            let routing = routing.filter(|routing| !routing.is_empty());
-            let slot = Slot { position, index, source_filter };
-            let target = condition.and_then(|condition| {
-                let index = find_index(&state, &slot.index, &unavailable)?;
-                Ok((index, shard_for_document(index, &id, routing.as_deref())?, condition))
+            let mut slot = Slot { position, index, source_filter };
+            let target = found.and_then(|(found, condition)| {
+                slot.index = found.index_name.clone();
+                let (index, routing) = (found.single.index, found.single.routing(routing)?);
+                Ok((index, shard_for_document(index, &id, routing.as_deref())?, routing, condition))
             });
             match target {
-                Ok((index, shard, condition)) => {
+                Ok((index, shard, routing, condition)) => {
                     let batch = batches.entry(shard).or_insert_with(|| Batch::new(index));
                     batch.writes.push(Write { id, id_is_generated, routing, condition, action });
                     batch.slots.push(slot);
@@ -122,10 +126,11 @@ fn missing_indices(
     let mut missing = BTreeMap::new();
     let mut last_found = None;
     for (item, condition) in items.iter().zip(conditions) {
-        if last_found == Some(&item.index) || resolve::one(state, &item.index).is_ok() {
+        if last_found == Some(&item.index) || evaluated(&item.index).is_ok_and(|name| state.catalog.knows(&name)) {
             last_found = Some(&item.index);
         } else {
-            *missing.entry(item.index.clone()).or_default() |= creates_index(&item.action, condition);
+            *missing.entry(item.index.clone()).or_default() |=
+                !item.require_alias && creates_index(&item.action, condition);
         }
     }
     missing
@@ -150,12 +155,81 @@ fn creates_index(action: &Action, condition: &Result<Condition, ApiError>) -> bo
     }
 }
 
-fn find_index<'a>(
-    state: &'a ClusterState,
-    name: &str,
-    unavailable: &Unavailable,
-) -> Result<&'a Arc<IndexRecord>, ApiError> {
-    resolve::one(state, name).map_err(|missing| unavailable.get(name).cloned().unwrap_or(missing))
+/// Finds each item's index, and remembers the last, which is mostly that of the next item too.
+struct Finder<'a> {
+    resolver: Resolver<'a>,
+    unavailable: Unavailable,
+    last: Option<Found<'a>>,
+}
+
+struct Found<'a> {
+    asked: (Arc<str>, Purpose),
+    single: Single<'a>,
+    index_name: Arc<str>,
+    /// The data stream that the index belongs to, however it was named.
+    owner: Option<&'a str>,
+}
+
+impl<'a> Finder<'a> {
+    fn find(&mut self, item: &WriteItem, condition: Condition) -> Result<&Found<'a>, ApiError> {
+        let found = match self.last.take().filter(|last| last.asked.0 == item.index && last.asked.1 == purpose(item)) {
+            Some(last) => last,
+            None => self.look_up(item)?,
+        };
+        let found = self.last.insert(found);
+        found.check(item, condition, self.resolver.state).map(|()| &*found)
+    }
+
+    fn look_up(&self, item: &WriteItem) -> Result<Found<'a>, ApiError> {
+        let single = self.resolver.one(&item.index, purpose(item)).map_err(|error| match error.kind {
+            ErrorKind::IndexNotFound if item.require_alias => not_the_required("alias", &item.index),
+            ErrorKind::IndexNotFound => self.unavailable.get(&item.index).cloned().unwrap_or(error),
+            _ => error,
+        })?;
+        let name = &single.index.name;
+        Ok(Found {
+            asked: (item.index.clone(), purpose(item)),
+            single,
+            index_name: if *item.index == **name { item.index.clone() } else { name.as_str().into() },
+            owner: single.stream.or_else(|| self.resolver.state.catalog.stream_of(name).map(String::as_str)),
+        })
+    }
+}
+
+impl Found<'_> {
+    /// A data stream only grows. What it holds is changed through its indices, by a writer that has read it.
+    fn check(&self, item: &WriteItem, condition: Condition, state: &ClusterState) -> Result<(), ApiError> {
+        if item.require_alias && self.single.alias.is_none() {
+            return Err(not_the_required("alias", &item.index));
+        }
+        if item.require_data_stream && self.single.stream.is_none() {
+            return Err(not_the_required("data_stream", &item.index));
+        }
+        let Some(stream) = self.owner else { return Ok(()) };
+        let allows_routing = || state.catalog.streams.get(stream).is_some_and(|stream| stream.allow_custom_routing);
+        let fault = match (&item.action, self.single.stream) {
+            (Action::Create(_), Some(_)) if item.routing.is_some() && !allows_routing() => "does not allow routing",
+            (Action::Create(_), Some(_)) | (Action::Update(_) | Action::Delete, None) => return Ok(()),
+            (_, Some(_)) => "takes only write ops with an op_type of create",
+            (Action::Index(_), None) if matches!(condition, Condition::Unchanged { .. }) => return Ok(()),
+            (_, None) => "takes a write to a backing index only with if_seq_no and if_primary_term",
+        };
+        Err(ErrorKind::IllegalArgument.because(format!("data stream [{stream}] {fault}")))
+    }
+}
+
+fn purpose(item: &WriteItem) -> Purpose {
+    match item.action {
+        Action::Create(_) => Purpose::CreateDocument,
+        Action::Index(_) if item.id.is_none() => Purpose::CreateDocument,
+        Action::Index(_) | Action::Update(_) => Purpose::Index,
+        Action::Delete => Purpose::DeleteDocument,
+    }
+}
+
+pub(super) fn not_the_required(what: &str, name: &str) -> ApiError {
+    let reason = format!("no such index [{name}]: [require_{what}] is true, and there is no {what} of that name");
+    ErrorKind::IndexNotFound.because(reason).in_index(name)
 }
 
 impl Batch {

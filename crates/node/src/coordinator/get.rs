@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use skerry_cluster::state::{ClusterState, IndexRecord};
-use skerry_model::api::{FoundDocument, GetItem, GetOptions, GetOutcome, Preference, invalid_request};
+use skerry_model::api::{FoundDocument, GetItem, GetOptions, GetOutcome, Preference, Purpose, invalid_request};
 use skerry_model::log::StoredDocument;
 use skerry_model::{ApiError, ErrorKind, ShardId};
 
 use super::copies::Chooser;
-use super::{in_request_order, located, resolve, shard_for_document};
+use super::resolve::Resolver;
+use super::{in_request_order, located, shard_for_document};
 use crate::Node;
 use crate::serving::calls::GetDocuments;
 
@@ -39,7 +40,7 @@ impl Node {
 
     /// Gives one outcome for each item.
     async fn get_all(&self, items: Vec<GetItem>, options: &GetOptions) -> Vec<GetOutcome> {
-        let knows_all = |state: &ClusterState| items.iter().all(|item| resolve::one(state, &item.index).is_ok());
+        let knows_all = |state: &ClusterState| items.iter().all(|item| state.catalog.knows(&item.index));
         let state = match self.state_for_reading(knows_all).await {
             Ok(state) => state,
             Err(error) => return items.into_iter().map(|item| outcome(item, Err(error.clone()))).collect(),
@@ -47,8 +48,8 @@ impl Node {
         let read = self.read(&options.preference.copies);
         let mut answers = Vec::with_capacity(items.len());
         let mut batches = BTreeMap::new();
-        for (position, item) in items.into_iter().enumerate() {
-            match locate(&read.chooser(&state), &item, &options.preference) {
+        for (position, mut item) in items.into_iter().enumerate() {
+            match locate(self.resolver(&state), &read.chooser(&state), &mut item, &options.preference) {
                 Ok((index, shard)) => {
                     let batch = batches.entry(shard).or_insert_with(|| Batch { index, items: Vec::new() });
                     batch.items.push((position, item));
@@ -73,9 +74,19 @@ impl Node {
     }
 }
 
-fn locate(chooser: &Chooser, item: &GetItem, preference: &Preference) -> Result<(Arc<IndexRecord>, ShardId), ApiError> {
-    let index = resolve::one(chooser.state, &item.index)?;
-    let shard = shard_for_document(index, &item.id, item.routing.as_deref())?;
+/// Has the item name its index itself, if it named an alias.
+fn locate(
+    resolver: Resolver,
+    chooser: &Chooser,
+    item: &mut GetItem,
+    preference: &Preference,
+) -> Result<(Arc<IndexRecord>, ShardId), ApiError> {
+    let single = resolver.one(&item.index, Purpose::Read)?;
+    let index = single.index;
+    if *item.index != index.name {
+        item.index = index.name.as_str().into();
+    }
+    let shard = shard_for_document(index, &item.id, single.routing(item.routing.take())?.as_deref())?;
     if preference.shards.as_ref().is_some_and(|numbers| !numbers.contains(&shard.number)) {
         let reason = format!("[{}] is in shard [{}], which preference [_shards] leaves out", item.id, shard.number);
         return Err(ErrorKind::IllegalArgument.because(reason));
@@ -109,7 +120,9 @@ fn present(item: &GetItem, document: StoredDocument) -> Result<FoundDocument, Ap
             "[{}]: version conflict, current version [{}] is different than the one provided [{wanted}]",
             item.id, stamp.version
         ))),
-        _ => Ok(FoundDocument { routing, stamp, source: item.source_filter.apply(&source) }),
+        _ => {
+            Ok(FoundDocument { routing, stamp, source: item.source_filter.apply(&source), fields: Default::default() })
+        }
     }
 }
 

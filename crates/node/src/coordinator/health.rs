@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use skerry_cluster::command::Command;
 use skerry_cluster::state::{ClusterState, IndexRecord};
-use skerry_model::api::IndexSelector;
+use skerry_model::api::{ExpandWildcards, IndexSelector, Purpose};
 use skerry_model::settings::ActiveShards;
 use skerry_model::{ApiError, ErrorKind, NodeId};
 
-use super::resolve::{self, NoMatch};
+use super::resolve::Resolver;
 use super::{no_master, waiting};
 use crate::Node;
 use crate::reports::{
@@ -24,7 +24,7 @@ impl Node {
         }
         let mut health = Err(no_master());
         let is_settled = |state: &ClusterState| {
-            health = assess(state, request, &self.0.cluster_name);
+            health = assess(self.resolver(state), request, &self.0.cluster_name);
             !health.as_ref().is_ok_and(|health| health.timed_out)
         };
         waiting::within(remaining(), control.watch(), is_settled).await;
@@ -56,11 +56,13 @@ pub(super) fn node_report(state: &ClusterState, id: NodeId) -> Option<NodeReport
 }
 
 /// The answer, were the request to time out now. An index that does not exist yet is red, and is waited for.
-fn assess(state: &ClusterState, request: &HealthRequest, cluster_name: &str) -> Result<ClusterHealth, ApiError> {
-    let (indices, lacks_an_index) = match resolve::many(state, &request.indices, NoMatch::IsFine) {
-        Err(error) if error.kind == ErrorKind::IndexNotFound => (Vec::new(), true),
-        indices => (indices?, false),
-    };
+fn assess(resolver: Resolver, request: &HealthRequest, cluster_name: &str) -> Result<ClusterHealth, ApiError> {
+    let state = resolver.state;
+    let (indices, lacks_an_index) =
+        match resolver.indices(&request.indices.expanding(ExpandWildcards::ALL), Purpose::Monitor) {
+            Err(error) if error.kind == ErrorKind::IndexNotFound => (Vec::new(), true),
+            indices => (indices?, false),
+        };
     let indices: Vec<_> = indices.iter().map(|index| index_health(state, index)).collect();
     let health = if lacks_an_index {
         Health { status: HealthStatus::Red, ..Health::default() }
@@ -121,7 +123,11 @@ mod tests {
             (HealthRequest { indices: IndexSelector::list("later"), ..any() }, false),
             (HealthRequest { indices: IndexSelector::list("later*"), ..any() }, true),
         ] {
-            assert_eq!(assess(&yellow, &request, "c").unwrap().timed_out, !is_met, "{request:?}");
+            assert_eq!(
+                assess(Resolver { state: &yellow, permit: None }, &request, "c").unwrap().timed_out,
+                !is_met,
+                "{request:?}"
+            );
         }
     }
 }

@@ -7,13 +7,12 @@ use futures::future::join_all;
 use serde_json::Value;
 use skerry_cluster::command::Command;
 use skerry_cluster::state::{ClusterState, IndexRecord};
-use skerry_model::api::{CreateIndex, IndexCreated, IndexDescription, IndexSelector, invalid_request};
+use skerry_model::api::{CreateIndex, IndexCreated, IndexDescription, IndexSelector, Purpose, invalid_request};
 use skerry_model::mapping::Mapping;
 use skerry_model::names::validate_index_name;
 use skerry_model::settings::{ActiveShards, IndexSettings, flatten_settings};
 use skerry_model::{ApiError, ErrorKind};
 
-use super::resolve::{self, NoMatch};
 use super::{waiting, wall_clock_ms};
 use crate::Node;
 
@@ -22,12 +21,16 @@ impl Node {
     pub async fn create_index(&self, request: CreateIndex) -> Result<IndexCreated, ApiError> {
         let acknowledged = self.submit_creation(&request).await?;
         let is_active = |state: &ClusterState| {
-            let index = resolve::one(state, &request.name).ok()?;
+            let index = state.index_named(&request.name)?;
             Some(has_active_copies(state, index, request.wait_for_active_shards))
         };
         // An index that is deleted meanwhile is waited for no longer.
         waiting::within(request.timeout, self.0.control.watch(), |state| is_active(state) != Some(false)).await;
-        Ok(IndexCreated { acknowledged, shards_acknowledged: is_active(&self.0.control.state()) == Some(true) })
+        Ok(IndexCreated {
+            name: request.name.clone(),
+            acknowledged,
+            shards_acknowledged: is_active(&self.0.control.state()) == Some(true),
+        })
     }
 
     pub(super) async fn submit_creation(&self, request: &CreateIndex) -> Result<bool, ApiError> {
@@ -36,8 +39,9 @@ impl Node {
 
     /// Serves GET and HEAD of an index, of its mapping and of its settings.
     pub async fn describe_indices(&self, indices: &IndexSelector) -> Result<Vec<IndexDescription>, ApiError> {
-        let indices = resolve::many(&*self.current_state().await?, indices, NoMatch::IsFine)?;
-        Ok(indices.iter().map(|index| describe(index)).collect())
+        let state = self.current_state().await?;
+        let indices = self.resolver(&state).indices(indices, Purpose::ViewMetadata)?;
+        Ok(indices.iter().map(|index| describe(&state, index)).collect())
     }
 
     pub async fn delete_indices(&self, indices: &IndexSelector, timeout: Duration) -> Result<bool, ApiError> {
@@ -45,7 +49,7 @@ impl Node {
         if indices.expressions.is_empty() {
             return Err(invalid_request("index / indices is missing"));
         }
-        let indices = resolve::many(&*self.state_within(timeout).await?, indices, NoMatch::IsFine)?;
+        let indices = self.resolver(&*self.state_within(timeout).await?).indices(indices, Purpose::DeleteIndex)?;
         if indices.is_empty() {
             return Ok(true);
         }
@@ -94,7 +98,8 @@ impl Node {
         timeout: Duration,
         plan: impl Fn(&IndexRecord) -> Result<Command, ApiError>,
     ) -> Result<bool, ApiError> {
-        let indices = resolve::many(&*self.state_within(timeout).await?, indices, NoMatch::IsAnError)?;
+        let indices =
+            self.resolver(&*self.state_within(timeout).await?).indices(&indices.expecting_some(), Purpose::Manage)?;
         let commands = indices.iter().map(|index| plan(index)).collect::<Result<Vec<_>, _>>()?;
         let outcomes = join_all(commands.into_iter().map(|command| self.submit(command, timeout))).await;
         outcomes.into_iter().try_fold(true, |all, acknowledged| Ok(acknowledged? && all))
@@ -121,6 +126,7 @@ fn creation(request: &CreateIndex, created_ms: u64) -> Result<Command, ApiError>
         settings: settings.into(),
         mapping: mapping.into(),
         created_ms,
+        changes: Vec::new(),
     })
 }
 
@@ -133,12 +139,15 @@ fn unprefixed(setting: &str) -> &str {
     setting.strip_prefix("index.").unwrap_or(setting)
 }
 
-pub(super) fn describe(index: &IndexRecord) -> IndexDescription {
+pub(super) fn describe(state: &ClusterState, index: &IndexRecord) -> IndexDescription {
     IndexDescription {
         name: index.name.clone(),
         uuid: index.uuid,
         created_ms: index.created_ms,
         settings: Arc::clone(&index.settings),
         mapping: Arc::clone(&index.mapping),
+        closed: index.closed,
+        aliases: state.catalog.aliases_of(&index.name).map(|(name, alias)| (name.clone(), alias.clone())).collect(),
+        data_stream: state.catalog.stream_of(&index.name).cloned(),
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use skerry_cluster::state::{ClusterState, CopyStatus, IndexRecord};
 use skerry_dsl::ShardSummary;
-use skerry_model::api::{CopyPreference, Figures, IndexSelector};
+use skerry_model::api::{CopyPreference, Figures, IndexSelector, Purpose};
 use skerry_model::{ApiError, NodeId, ShardId};
 use skerry_transport::CallError;
 use tokio::time::timeout;
@@ -15,7 +15,6 @@ use super::allocation::copy_report;
 use super::copies::has_serving_copy;
 use super::indices::describe;
 use super::reads::{Setback, per_shard};
-use super::resolve::{self, NoMatch};
 use super::{READ_PATIENCE, located};
 use crate::Node;
 use crate::reports::{IndexStats, StatsResponse};
@@ -30,7 +29,7 @@ struct Selection {
 /// As in Elasticsearch, the summaries count copies, and one that is unassigned neither succeeds nor fails.
 impl Node {
     pub async fn refresh(&self, indices: &IndexSelector) -> Result<ShardSummary, ApiError> {
-        let selection = self.select(indices).await?;
+        let selection = self.select(indices, Purpose::Maintain).await?;
         let shards = selection.serving_shards();
         let results: HashMap<_, _> = shards.iter().copied().zip(self.refresh_shards(&shards).await).collect();
         Ok(selection.summarise(|shard, _| results.get(&shard).cloned()))
@@ -45,7 +44,7 @@ impl Node {
 
     /// A replica can flush only the segments that it has been sent, so a refresh comes first.
     pub async fn flush(&self, indices: &IndexSelector) -> Result<ShardSummary, ApiError> {
-        let selection = self.select(indices).await?;
+        let selection = self.select(indices, Purpose::Maintain).await?;
         let shards = selection.serving_shards();
         let refreshed: HashMap<_, _> = shards.iter().copied().zip(self.refresh_shards(&shards).await).collect();
         let flushes = selection.active_copies().into_iter().map(|(node, shards)| self.flush_on(node, shards));
@@ -65,7 +64,7 @@ impl Node {
 
     /// Also serves `_cat/indices` and `_cat/shards`.
     pub async fn stats(&self, indices: &IndexSelector) -> Result<StatsResponse, ApiError> {
-        let selection = self.select(indices).await?;
+        let selection = self.select(indices, Purpose::Monitor).await?;
         let measurements = selection.active_copies().into_iter().map(|(node, shards)| self.measure_on(node, shards));
         let measured: HashMap<_, _> = join_all(measurements).await.into_iter().collect();
         let figures = |shard, node| match measured.get(&node)? {
@@ -78,7 +77,11 @@ impl Node {
                 copy_report(&selection.state, shard, status, figures)
             };
             let health = selection.state.index_health(index).status;
-            IndexStats { index: describe(index), health, copies: selection.copies(index).map(report).collect() }
+            IndexStats {
+                index: describe(&selection.state, index),
+                health,
+                copies: selection.copies(index).map(report).collect(),
+            }
         };
         let shards = selection.summarise(|shard, node| Some(figures(shard, node)?.map(drop)));
         Ok(StatsResponse { shards, indices: selection.indices.iter().map(stats).collect() })
@@ -96,9 +99,9 @@ impl Node {
         (node, copies.map(|copies| copies.into_iter().map(|copy| (copy.shard, copy.figures)).collect()))
     }
 
-    async fn select(&self, indices: &IndexSelector) -> Result<Selection, ApiError> {
+    async fn select(&self, indices: &IndexSelector, purpose: Purpose) -> Result<Selection, ApiError> {
         let state = self.current_state().await?;
-        Ok(Selection { indices: resolve::many(&state, indices, NoMatch::IsFine)?, state })
+        Ok(Selection { indices: self.resolver(&state).indices(indices, purpose)?, state })
     }
 }
 

@@ -13,6 +13,7 @@ mod maintenance;
 mod primary;
 mod reads;
 mod resolve;
+mod resources;
 mod search;
 mod waiting;
 
@@ -29,6 +30,7 @@ use skerry_transport::{Call, CallError, Peer};
 
 pub(crate) use self::ids::IdGenerator;
 pub(crate) use self::load::Loads;
+pub use self::resolve::Permit;
 use crate::Node;
 
 /// How long a read waits for trouble to pass, such as a change of master or a copy that is still opening.

@@ -6,15 +6,15 @@ use std::time::Instant;
 
 use futures::future::join_all;
 use parking_lot::Mutex;
-use skerry_cluster::state::{ClusterState, IndexRecord};
+use skerry_cluster::state::ClusterState;
 use skerry_dsl::{SearchRequest, SearchResponse, ShardSummary};
-use skerry_model::api::SearchScope;
+use skerry_model::api::{Purpose, SearchScope};
 use skerry_model::{ApiError, ErrorKind, NodeId, ShardId};
 use skerry_search::{DocAddress, Fetched, Merged, ShardResult};
 use skerry_transport::CallError;
 
 use super::reads::{Read, Setback, per_shard};
-use super::resolve::{self, NoMatch};
+use super::resolve::Target;
 use super::{shard_for, wall_clock_ms};
 use crate::Node;
 use crate::serving::calls::{FetchHits, QueryShards, ReleaseSearch, Search, SearchId, SearchShard, SearchedShard};
@@ -45,7 +45,7 @@ impl Node {
     pub async fn search(&self, scope: &SearchScope, request: Arc<SearchRequest>) -> Result<SearchResponse, ApiError> {
         let started = Instant::now();
         request.validate()?;
-        let resolve = |state: &ClusterState| resolve::many(state, &scope.indices, NoMatch::IsFine);
+        let resolve = |state: &ClusterState| self.resolver(state).many(&scope.indices, Purpose::Read);
         let state = self.state_for_reading(|state| resolve(state).is_ok_and(|indices| !indices.is_empty())).await?;
         let shards = searched_shards(&resolve(&state)?, scope);
         let read = self.read(&scope.preference.copies);
@@ -210,11 +210,12 @@ fn new_search(request: Arc<SearchRequest>) -> Search {
 }
 
 /// All come from one state, so a search never mixes two layouts of an index.
-fn searched_shards(indices: &[Arc<IndexRecord>], scope: &SearchScope) -> Vec<SearchedShard> {
+fn searched_shards(targets: &[Target], scope: &SearchScope) -> Vec<SearchedShard> {
     let mut shards = Vec::new();
-    for index in indices {
-        let routing = scope.routing.iter().filter(|routing| !routing.is_empty());
-        let routed: BTreeSet<ShardId> = routing.map(|routing| shard_for(index, routing)).collect();
+    for target in targets {
+        let index = &target.index;
+        let routed: BTreeSet<ShardId> =
+            target.routing(&scope.routing).iter().map(|routing| shard_for(index, routing)).collect();
         for (id, _) in index.shards() {
             let is_preferred = scope.preference.shards.as_ref().is_none_or(|numbers| numbers.contains(&id.number));
             if is_preferred && (routed.is_empty() || routed.contains(&id)) {

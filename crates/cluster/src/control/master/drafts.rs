@@ -5,6 +5,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use skerry_model::settings::IndexSettings;
 use skerry_model::{ApiError, ErrorKind, IndexUuid, ShardId};
 
 use super::Master;
@@ -12,7 +13,7 @@ use super::jobs::{Creation, Job, Verdict};
 use crate::command::Command;
 use crate::control::context::Context;
 use crate::placement::{Fleet, Placer};
-use crate::state::{Catalog, IndexRecord, Record, RecordKey, Revision, ShardRecord};
+use crate::state::{Catalog, IndexRecord, NameChange, Record, RecordKey, Revision, ShardRecord};
 
 impl Master {
     pub(super) fn write_drafts(&mut self, cx: &mut Context) {
@@ -41,6 +42,10 @@ impl Master {
                 RecordKey::Index(uuid) => {
                     self.dirty.remove(&key);
                     self.draft_index(uuid, cx);
+                }
+                RecordKey::Resource(id) => {
+                    self.dirty.remove(&key);
+                    self.draft_resource(id, cx);
                 }
             }
         }
@@ -87,12 +92,25 @@ impl Master {
             return Some(Ok(()));
         }
         let result = match &job.command {
-            Command::CreateIndex { name, settings, mapping, created_ms } => {
+            Command::CreateIndex { name, settings, mapping, created_ms, changes } => {
                 let build =
                     |uuid| IndexRecord::new(uuid, name.clone(), (**settings).clone(), (**mapping).clone(), *created_ms);
-                self.create_index(draft, name, job.nonce(), build, &mut cx.rng)?
+                self.create_index(draft, (name, changes), job.nonce(), build, &mut cx.rng)?
             }
-            Command::DeleteIndices(indices) => Ok(draft.bury(indices)),
+            Command::DeleteIndices(indices) => draft.delete_indices(indices),
+            Command::ChangeNames(changes) => draft.changed(changes).map(|changed| *draft = changed),
+            Command::PutResource { kind, name, body, replacing } => {
+                let before = draft.resources.get(*kind, name);
+                let result = self.put_resource(draft, (*kind, name), (body, *replacing), job.nonce(), &mut cx.rng)?;
+                if draft.resources.get(*kind, name) == before {
+                    return Some(result);
+                }
+                result
+            }
+            Command::DeleteResources { kind, names } => {
+                names.iter().for_each(|name| draft.set_resource(*kind, name, None));
+                Ok(())
+            }
             Command::UpdateClusterSettings(update) => draft.settings.updated(update).map(|new| draft.settings = new),
             // Both are safe to repeat, and must not cost a write when nothing changes.
             Command::Drain(names) => return Some(self.drain(draft, names, cx)),
@@ -117,14 +135,13 @@ impl Master {
     fn create_index(
         &mut self,
         draft: &mut Catalog,
-        name: &str,
+        (name, changes): (&str, &[NameChange]),
         nonce: u64,
         build: impl FnOnce(IndexUuid) -> IndexRecord,
         rng: &mut Rng,
     ) -> Option<Result<(), ApiError>> {
-        if let Some(uuid) = draft.names.get(name) {
-            let reason = format!("index [{name}/{uuid}] already exists");
-            return Some(Err(ErrorKind::IndexAlreadyExists.because(reason).in_index(name)));
+        if let Err(taken) = draft.check_free(name) {
+            return Some(Err(taken));
         }
         let creation =
             self.creations.entry(name.to_owned()).or_insert_with(|| Creation { uuid: IndexUuid(rng.u128(..)), nonce });
@@ -138,6 +155,12 @@ impl Master {
             return None;
         }
         draft.names.insert(name.to_owned(), uuid);
+        if !changes.is_empty() {
+            match draft.changed(changes) {
+                Ok(changed) => *draft = changed,
+                Err(error) => return draft.names.remove(name).map(|_| Err(error)),
+            }
+        }
         Some(Ok(()))
     }
 
@@ -167,7 +190,8 @@ impl Master {
             draft.name.clone_from(name);
         }
         fleet.confirm(draft);
-        let (mapping, mut verdicts) = (draft.mapping.clone(), Vec::new());
+        let (mapping, was_closed, mut verdicts) = (draft.mapping.clone(), draft.closed, Vec::new());
+        let settings = draft.settings.clone();
         for job in self.jobs.take(RecordKey::Index(draft.uuid)) {
             if must_wait(&job.command, draft, &self.catalog) {
                 self.jobs.requeue([job]);
@@ -176,7 +200,9 @@ impl Master {
             let result = apply_to_index(draft, &job, &mut self.placer, &fleet, &mut cx.rng);
             verdicts.push((job, result.map_err(|error| error.in_index(&draft.name))));
         }
-        if !Arc::ptr_eq(&mapping, &draft.mapping) {
+        // Analysis can change only while the index is closed.
+        let may_analyse_anew = (was_closed || draft.closed) && !Arc::ptr_eq(&settings, &draft.settings);
+        if !Arc::ptr_eq(&mapping, &draft.mapping) || may_analyse_anew {
             draft.mapping_version = draft.mapping_version.next();
         }
         self.placer.plan(draft, &fleet, &mut cx.rng);
@@ -203,7 +229,7 @@ impl Master {
     }
 }
 
-fn next_revision(base: Revision, cx: &Context) -> Revision {
+pub(super) fn next_revision(base: Revision, cx: &Context) -> Revision {
     Revision { counter: base.counter + 1, epoch: cx.epoch, writer: Some(cx.me.run) }
 }
 
@@ -241,6 +267,9 @@ fn apply_to_index(
             replace_if_changed(&mut draft.mapping, widened);
         }
         Command::UpdateSettings { settings, .. } => {
+            if !draft.closed {
+                IndexSettings::check_dynamic(settings)?;
+            }
             let updated = draft.settings.updated(settings)?;
             replace_if_changed(&mut draft.settings, updated);
         }
@@ -253,6 +282,8 @@ fn apply_to_index(
             fleet.move_copy(shard_mut(draft, *shard)?, &settings, *from, *to, rng)?;
         }
         Command::Drain(_) | Command::Barrier => {}
+        Command::SetClosed { closed, .. } => draft.closed = *closed,
+        Command::ChangeNames(_) | Command::PutResource { .. } | Command::DeleteResources { .. } => {}
         Command::CreateIndex { .. } | Command::DeleteIndices(_) | Command::UpdateClusterSettings(_) => {}
     }
     if before.is_some_and(|before| !draft.is_same_as(&before)) {

@@ -73,7 +73,7 @@ impl Jobs {
         self.queued.keys().copied()
     }
 
-    /// Whether the request with this nonce still waits to create its index.
+    /// Whether the request with this nonce still waits for the catalog to name its new record.
     pub fn is_creating(&self, nonce: u64) -> bool {
         let queued = self.queued.get(&RecordKey::Catalog).into_iter().flatten();
         let writing = self.writing.get(&RecordKey::Catalog).into_iter().flatten().map(|(job, _)| job);

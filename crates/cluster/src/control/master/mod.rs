@@ -5,6 +5,7 @@ mod feed;
 mod jobs;
 mod ledger;
 mod members;
+mod resources;
 mod restore;
 mod tenure;
 
@@ -21,7 +22,7 @@ use super::follower::Follower;
 use super::message::{Heartbeat, Pulse, ToMaster, ToMember};
 use super::timing::{PROBATION, SILENCE};
 use crate::placement::Placer;
-use crate::state::{Catalog, ClusterSettings, Epoch, IndexRecord, Record, RecordKey, Revision};
+use crate::state::{Catalog, ClusterSettings, Epoch, IndexRecord, Record, RecordKey, Resource, ResourceId, Revision};
 use crate::store::{Holder, LeaseReply, StateReply};
 use crate::time::Moment;
 use feed::Feed;
@@ -42,7 +43,10 @@ pub(super) struct Master {
     /// The published catalog, and what derives from it.
     catalog: Arc<Catalog>,
     names: BTreeMap<IndexUuid, String>,
+    resources: BTreeSet<ResourceId>,
     settings: ClusterSettings,
+    /// Resources that the catalog does not name yet, by the nonce of their job.
+    new_resources: BTreeMap<u64, Arc<Resource>>,
     /// By name.
     creations: BTreeMap<String, Creation>,
     /// New indices that the store does not hold yet.
@@ -72,7 +76,9 @@ impl Master {
             placer: Placer::default(),
             catalog: Arc::default(),
             names: BTreeMap::new(),
+            resources: BTreeSet::new(),
             settings: ClusterSettings::default(),
+            new_resources: BTreeMap::new(),
             creations: BTreeMap::new(),
             unwritten: BTreeMap::new(),
             dirty: BTreeSet::new(),
@@ -189,6 +195,8 @@ impl Master {
                 self.unwritten.remove(&uuid);
                 self.dirty.extend([RecordKey::Catalog, key]);
             }
+            RecordKey::Resource(id) if self.resources.contains(&id) => self.feed.publish(record),
+            RecordKey::Resource(_) => self.dirty.extend([RecordKey::Catalog, key]),
         }
     }
 
@@ -196,7 +204,7 @@ impl Master {
         let error = ErrorKind::IllegalArgument.because(format!("the change cannot be recorded: {reason}"));
         cx.warn(format!("{key}: {error}"));
         let creation = self.creations.values().find(|creation| RecordKey::Index(creation.uuid) == key);
-        self.jobs.on_refused(key, creation.map(|creation| creation.nonce), &error);
+        self.jobs.on_refused(key, creation.map(|creation| creation.nonce).or(self.putter_of(key)), &error);
         self.end_creations();
         if let RecordKey::Index(uuid) = key {
             self.placer.track(uuid, self.ledger.get(key).and_then(Record::as_index).cloned());
@@ -206,7 +214,7 @@ impl Master {
     /// Publishes the stored catalog together with the indices that it names, so that no name is seen alone.
     fn publish_catalog(&mut self) {
         let Some(catalog) = self.ledger.get(RecordKey::Catalog).and_then(Record::as_catalog).cloned() else { return };
-        for key in catalog.names.values().map(|&uuid| RecordKey::Index(uuid)).chain([RecordKey::Catalog]) {
+        for key in catalog.named_keys().chain([RecordKey::Catalog]) {
             if let Some(record) = self.ledger.get(key).filter(|_| self.restorer.repair(key).is_none()) {
                 self.feed.publish(record);
             }
@@ -216,6 +224,7 @@ impl Master {
             || catalog.restorations != self.catalog.restorations;
         self.adopt(catalog);
         self.end_creations();
+        self.review_resources();
         let needs_care = |index: &&Arc<IndexRecord>| self.names.get(&index.uuid) != Some(&index.name);
         let strays = self.ledger.records().filter_map(Record::as_index).filter(needs_care);
         self.dirty.extend(strays.map(|index| RecordKey::Index(index.uuid)).chain(self.jobs.queued_keys()));
@@ -226,12 +235,14 @@ impl Master {
 
     fn adopt(&mut self, catalog: Arc<Catalog>) {
         self.names = catalog.names.iter().map(|(name, &uuid)| (uuid, name.clone())).collect();
+        self.resources = catalog.resources.ids().collect();
         self.settings = catalog.settings.effective();
         self.catalog = catalog;
     }
 
     /// Forgets each creation whose job is over. Unless the catalog names its index, the record is then deleted.
     fn end_creations(&mut self) {
+        self.end_puts();
         for (_, creation) in self.creations.extract_if(.., |_, creation| !self.jobs.is_creating(creation.nonce)) {
             self.unwritten.remove(&creation.uuid);
             self.dirty.extend([RecordKey::Catalog, RecordKey::Index(creation.uuid)]);

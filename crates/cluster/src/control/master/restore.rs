@@ -46,7 +46,8 @@ impl Restorer {
         let current = |key| self.repair(key).or(ledger.get(key));
         let catalog = current(RecordKey::Catalog).and_then(Record::as_catalog);
         let is_deleted = record.as_index().zip(catalog).is_some_and(|(i, c)| c.tombstones.contains_key(&i.uuid));
-        is_deleted || current(record.key()).is_some_and(|current| current.covers(record))
+        let is_retired = record.as_resource().zip(catalog).is_some_and(|(r, c)| c.resources.is_retired(r.id));
+        is_deleted || is_retired || current(record.key()).is_some_and(|current| current.covers(record))
     }
 
     /// Compares a fresh reading with the evidence and with what was published. Says whether the store lost anything.
@@ -81,6 +82,9 @@ impl Restorer {
         match key {
             RecordKey::Catalog => true,
             RecordKey::Index(uuid) => self.catalog(ledger).is_some_and(|catalog| catalog.name_of(uuid).is_some()),
+            RecordKey::Resource(id) => {
+                self.catalog(ledger).is_some_and(|it| it.resources.ids().any(|named| named == id))
+            }
         }
     }
 
@@ -105,5 +109,6 @@ fn restorations_behind(record: &Record) -> u64 {
     match record {
         Record::Catalog(catalog) => catalog.restorations,
         Record::Index(index) => index.layout.shards.iter().map(|shard| shard.confirmed_after).max().unwrap_or(0),
+        Record::Resource(_) => 0,
     }
 }
