@@ -106,6 +106,8 @@ fn write_item(operation: v1::Operation, default_index: &Arc<str>) -> Result<Writ
         versioning: operation.condition.map(versioning).transpose()?.unwrap_or_default(),
         action,
         source_filter,
+        require_alias: false,
+        require_data_stream: false,
     })
 }
 
@@ -162,7 +164,7 @@ fn get_item(v1::Key { index, id, routing, version, source }: v1::Key) -> Result<
         return Err(invalid_request("a key needs an index and an id"));
     }
     let source_filter = source.map(convert::source_filter).unwrap_or_default();
-    Ok(GetItem { index: index.into(), id, routing, version, source_filter })
+    Ok(GetItem { routing, version, source_filter, ..GetItem::new(index, id) })
 }
 
 fn get_options(options: Option<v1::GetOptions>) -> Result<GetOptions, ApiError> {

@@ -1,0 +1,6 @@
+//! Tests of the whole server, through its public ports. Each test has a server of its own.
+
+#![allow(clippy::unwrap_used)]
+
+mod documents;
+mod harness;
