@@ -5,6 +5,7 @@ pub mod api;
 pub mod dates;
 pub mod document;
 pub mod error;
+pub mod geo;
 pub mod ids;
 pub mod json;
 pub mod log;

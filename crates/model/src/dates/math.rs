@@ -3,7 +3,7 @@
 use jiff::Span;
 use jiff::civil::DateTime;
 
-use super::{DateFormat, Rounding, Zone};
+use super::{DateFormat, Instant, Rounding, Zone};
 use crate::{ApiError, ErrorKind};
 
 /// How a query wants its dates read.
@@ -18,12 +18,12 @@ pub struct DateContext<'a> {
 
 impl DateContext<'_> {
     /// The instant that a query's date stands for.
-    pub(crate) fn evaluate(&self, text: &str, field_format: &DateFormat, rounding: Rounding) -> Result<i64, ApiError> {
+    pub(crate) fn evaluate(&self, text: &str, field_format: &DateFormat, rounding: Rounding) -> Result<Instant, ApiError> {
         let format = self.format.unwrap_or(field_format);
         let zone = self.time_zone.unwrap_or(&Zone::UTC);
         let read = |date, rounding| format.read(date, zone, rounding).ok_or_else(|| invalid(format.misfit(date)));
-        let (mut millis, mut math) = match (text.strip_prefix("now"), text.split_once("||")) {
-            (Some(math), _) => (self.now_ms, math),
+        let (mut instant, mut math) = match (text.strip_prefix("now"), text.split_once("||")) {
+            (Some(math), _) => (Instant::of_millis(self.now_ms), math),
             (None, Some((anchor, math))) => (read(anchor, Rounding::Down)?, math),
             (None, None) => return read(text, rounding),
         };
@@ -31,12 +31,23 @@ impl DateContext<'_> {
         while !math.is_empty() {
             let step;
             (step, math) = Step::parse(math).map_err(refuse)?;
-            millis = step.apply(millis, zone, rounding).ok_or_else(|| refuse("the date is out of range".to_owned()))?;
+            let millis = step.apply(instant.millis, zone, rounding);
+            let millis = millis.ok_or_else(|| refuse("the date is out of range".to_owned()))?;
+            instant = if let Step::Round(_) = step { Instant::rounded(millis, rounding) } else { Instant { millis, ..instant } };
         }
-        Ok(millis)
+        Ok(instant)
+    }
+
+    /// A document's date with date math. It cannot use `now`, since the document must index alike whenever it is read.
+    pub(crate) fn anchored(&self, text: &str, format: &DateFormat) -> Result<i64, ApiError> {
+        if text.starts_with("now") {
+            return Err(invalid("Skerry does not support [now] in a document".to_owned()));
+        }
+        self.evaluate(text, format, Rounding::Down).map(|instant| instant.millis)
     }
 }
 
+#[derive(Clone, Copy)]
 enum Step {
     Add(i64, Unit),
     Round(Unit),

@@ -1,4 +1,4 @@
-//! Date formats, time zones and date math. An instant is a count of milliseconds since 1970.
+//! Date formats, time zones and date math. Time is counted in milliseconds since 1970.
 
 mod math;
 mod named;
@@ -51,6 +51,35 @@ pub(crate) enum Rounding {
     Up,
 }
 
+const NANOS_PER_MILLI: i64 = 1_000_000;
+
+/// A time to the nanosecond.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Instant {
+    pub millis: i64,
+    /// The nanoseconds past that millisecond.
+    finer: u32,
+}
+
+impl Instant {
+    pub fn of_millis(millis: i64) -> Self {
+        Self { millis, finer: 0 }
+    }
+
+    pub fn of_nanos(nanos: i64) -> Self {
+        Self { millis: nanos.div_euclid(NANOS_PER_MILLI), finer: nanos.rem_euclid(NANOS_PER_MILLI) as u32 }
+    }
+
+    /// The first or the last nanosecond of a millisecond.
+    fn rounded(millis: i64, rounding: Rounding) -> Self {
+        Self { millis, finer: if rounding == Rounding::Up { NANOS_PER_MILLI as u32 - 1 } else { 0 } }
+    }
+
+    pub fn nanos(self) -> Option<i64> {
+        self.millis.checked_mul(NANOS_PER_MILLI)?.checked_add(self.finer.into())
+    }
+}
+
 impl DateFormat {
     /// Reads Elasticsearch's named formats and Java's patterns.
     pub fn parse(text: &str) -> Result<Self, ApiError> {
@@ -65,23 +94,31 @@ impl DateFormat {
 
     /// Reads a document's date. It is in UTC unless it says otherwise.
     pub fn millis(&self, text: &str) -> Result<i64, ApiError> {
+        self.instant(text).map(|instant| instant.millis)
+    }
+
+    pub(crate) fn instant(&self, text: &str) -> Result<Instant, ApiError> {
         self.read(text, &Zone::UTC, Rounding::Down).ok_or_else(|| ErrorKind::IllegalArgument.because(self.misfit(text)))
     }
 
-    /// Writes an instant in the first of the formats, or as a number if its year has more than four digits.
+    /// Writes a time in the first of the formats, or as a number if its year has more than four digits.
     pub fn format(&self, millis: i64, zone: &Zone) -> String {
-        let written = match &self.0.layouts[0] {
-            Layout::Epoch { decimals } => Some(write::epoch(millis, *decimals)),
-            Layout::Pattern(items) => write::pattern(items, millis, zone),
-        };
-        written.unwrap_or_else(|| millis.to_string())
+        self.write(Instant::of_millis(millis), zone)
     }
 
-    fn read(&self, text: &str, zone: &Zone, rounding: Rounding) -> Option<i64> {
+    pub(crate) fn write(&self, instant: Instant, zone: &Zone) -> String {
+        let written = match &self.0.layouts[0] {
+            Layout::Epoch { decimals } => Some(write::epoch(instant, *decimals)),
+            Layout::Pattern(items) => write::pattern(items, instant, zone),
+        };
+        written.unwrap_or_else(|| instant.millis.to_string())
+    }
+
+    fn read(&self, text: &str, zone: &Zone, rounding: Rounding) -> Option<Instant> {
         if self.0.starts_with_iso
             && let Some(millis) = read::utc_timestamp(text, rounding)
         {
-            return Some(millis);
+            return Some(Instant::of_millis(millis));
         }
         self.0.layouts.iter().find_map(|layout| match layout {
             Layout::Epoch { decimals } => read::epoch(text, *decimals, rounding),

@@ -8,7 +8,7 @@ const ISO: &str = "yyyy[-MM[-dd]]['T'[HH[:mm[:ss[.SSS]]][XXX]]]";
 /// Each of these also has a `strict_` form, in which numbers must have their leading zeros.
 const WITH_STRICT_FORM: [(&str, &str); 31] = [
     ("date_optional_time", ISO),
-    ("date_optional_time_nanos", ISO),
+    ("date_optional_time_nanos", "yyyy[-MM[-dd]]['T'[HH[:mm[:ss[.SSSSSSSSS]]][XXX]]]"),
     ("date", "yyyy-MM-dd"),
     ("date_time", "yyyy-MM-dd'T'HH:mm:ss[.SSS]XXX"),
     ("date_time_no_millis", "yyyy-MM-dd'T'HH:mm:ssXXX"),

@@ -47,11 +47,10 @@ pub(super) enum Part {
     ClockHour,
     Minute,
     Second,
-    Millisecond,
 }
 
 impl Part {
-    pub const COUNT: usize = Self::Millisecond as usize + 1;
+    pub const COUNT: usize = Self::Second as usize + 1;
 }
 
 #[derive(Debug)]
@@ -71,9 +70,10 @@ pub(super) enum Item {
         part: Part,
         names: Vec<&'static str>,
     },
-    /// Of a second. It is written with `width` digits.
+    /// Of a second. It is written with `width` digits, of which those past `kept_zeros` are dropped if they are zeros.
     Fraction {
         width: usize,
+        kept_zeros: usize,
         least_digits: usize,
         most_digits: usize,
     },
@@ -157,9 +157,9 @@ fn letters(letter: char, count: usize, dialect: Dialect) -> Option<Item> {
         ('m', _) => number(Part::Minute, 2),
         ('s', _) => number(Part::Second, 2),
         ('S', ..=9) if dialect == Dialect::Java => {
-            Some(Item::Fraction { width: count, least_digits: count, most_digits: count })
+            Some(Item::Fraction { width: count, kept_zeros: count, least_digits: count, most_digits: count })
         }
-        ('S', ..=9) => Some(Item::Fraction { width: count, least_digits: 1, most_digits: 9 }),
+        ('S', ..=9) => Some(Item::Fraction { width: count, kept_zeros: 3, least_digits: 1, most_digits: 9 }),
         _ => zone_style(letter, count, dialect).map(Item::Zone),
     }
 }

@@ -3,7 +3,7 @@
 use jiff::civil::{Date, DateTime, ISOWeekDate, Time, Weekday};
 
 use super::pattern::{Item, Part, ZoneStyle};
-use super::{Rounding, Zone};
+use super::{Instant, NANOS_PER_MILLI, Rounding, Zone};
 
 /// Reads `2027-01-02T03:04:05Z`, with or without milliseconds. Most dates are written so, and need no pattern.
 pub(super) fn utc_timestamp(text: &str, rounding: Rounding) -> Option<i64> {
@@ -23,7 +23,7 @@ pub(super) fn utc_timestamp(text: &str, rounding: Rounding) -> Option<i64> {
 }
 
 /// Reads a count since 1970, whose first `decimals` decimal places are still whole milliseconds.
-pub(super) fn epoch(text: &str, decimals: u32, rounding: Rounding) -> Option<i64> {
+pub(super) fn epoch(text: &str, decimals: u32, rounding: Rounding) -> Option<Instant> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     if whole.starts_with('+') || fraction.len() > 9 || !fraction.bytes().all(|digit| digit.is_ascii_digit()) {
         return None;
@@ -31,25 +31,29 @@ pub(super) fn epoch(text: &str, decimals: u32, rounding: Rounding) -> Option<i64
     let unit = 10_i64.pow(decimals);
     let start = whole.parse::<i64>().ok()?.checked_mul(unit)?;
     if fraction.is_empty() {
-        return start.checked_add(if rounding == Rounding::Up { unit - 1 } else { 0 });
+        let millis = start.checked_add(if rounding == Rounding::Up { unit - 1 } else { 0 })?;
+        return Some(Instant::rounded(millis, rounding));
     }
     let sign = if whole.starts_with('-') { -1 } else { 1 };
-    start.checked_add((sign * fraction.parse::<i64>().ok()? * unit).div_euclid(10_i64.pow(fraction.len() as u32)))
+    let nanos = sign * fraction.parse::<i64>().ok()? * unit * NANOS_PER_MILLI;
+    let past = Instant::of_nanos(nanos.div_euclid(10_i64.pow(fraction.len() as u32)));
+    Some(Instant { millis: start.checked_add(past.millis)?, ..past })
 }
 
 /// Reads a date in `zone`, unless it names its own.
-pub(super) fn pattern(items: &[Item], text: &str, zone: &Zone, rounding: Rounding) -> Option<i64> {
-    let mut reading = Reading { rest: text, parts: [None; Part::COUNT], zone: None };
+pub(super) fn pattern(items: &[Item], text: &str, zone: &Zone, rounding: Rounding) -> Option<Instant> {
+    let mut reading = Reading { rest: text, parts: [None; Part::COUNT], nanosecond: None, zone: None };
     reading.items(items).filter(|()| reading.rest.is_empty())?;
     let wall_clock = DateTime::from_parts(reading.date()?, reading.time(rounding)?);
-    let millisecond = reading.part(Part::Millisecond).unwrap_or(if rounding == Rounding::Up { 999 } else { 0 });
-    Some(reading.zone.as_ref().unwrap_or(zone).instant(wall_clock, None) + i64::from(millisecond))
+    let past = Instant::of_nanos(reading.nanosecond.unwrap_or(if rounding == Rounding::Up { 999_999_999 } else { 0 }));
+    Some(Instant { millis: reading.zone.as_ref().unwrap_or(zone).instant(wall_clock, None) + past.millis, ..past })
 }
 
 #[derive(Clone)]
 struct Reading<'a> {
     rest: &'a str,
     parts: [Option<i16>; Part::COUNT],
+    nanosecond: Option<i64>,
     zone: Option<Zone>,
 }
 
@@ -79,8 +83,8 @@ impl<'a> Reading<'a> {
             }
             Item::Fraction { least_digits, most_digits, .. } => {
                 let digits = self.digits(*least_digits, *most_digits)?;
-                let thousandths = [0, 1, 2].map(|place| digits.get(place).copied().unwrap_or(b'0'));
-                self.set(Part::Millisecond, decimal(&thousandths)?);
+                let fraction = digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0'));
+                self.nanosecond = Some(fraction * 10_i64.pow(9 - digits.len() as u32));
             }
             Item::Zone(style) => self.zone = Some(self.zone(*style)?),
             Item::Optional(items) => {

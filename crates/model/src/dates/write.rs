@@ -3,14 +3,15 @@
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
-use super::Zone;
 use super::pattern::{Item, Part, ZoneStyle};
 use super::zone::format_offset;
+use super::{Instant, NANOS_PER_MILLI, Zone};
 
-pub(super) fn epoch(millis: i64, decimals: u32) -> String {
-    let (unit, width) = (10_u64.pow(decimals), decimals as usize);
-    let sign = if millis < 0 { "-" } else { "" };
-    let (whole, fraction) = (millis.unsigned_abs() / unit, millis.unsigned_abs() % unit);
+pub(super) fn epoch(instant: Instant, decimals: u32) -> String {
+    let nanos = i128::from(instant.millis) * i128::from(NANOS_PER_MILLI) + i128::from(instant.finer);
+    let (unit, width) = (10_u128.pow(decimals + 6), decimals as usize + 6);
+    let sign = if nanos < 0 { "-" } else { "" };
+    let (whole, fraction) = (nanos.unsigned_abs() / unit, nanos.unsigned_abs() % unit);
     match fraction {
         0 => format!("{sign}{whole}"),
         _ => format!("{sign}{whole}.{fraction:0width$}").trim_end_matches('0').to_owned(),
@@ -18,12 +19,14 @@ pub(super) fn epoch(millis: i64, decimals: u32) -> String {
 }
 
 /// `None` if the instant is beyond the calendar.
-pub(super) fn pattern(items: &[Item], millis: i64, zone: &Zone) -> Option<String> {
-    Some(Moment { wall_clock: zone.wall_clock(millis)?, offset: zone.offset_at(millis), zone }.items(items))
+pub(super) fn pattern(items: &[Item], Instant { millis, finer }: Instant, zone: &Zone) -> Option<String> {
+    Some(Moment { wall_clock: zone.wall_clock(millis)?, finer, offset: zone.offset_at(millis), zone }.items(items))
 }
 
 struct Moment<'a> {
     wall_clock: DateTime,
+    /// The nanoseconds past the wall clock's millisecond.
+    finer: u32,
     offset: Offset,
     zone: &'a Zone,
 }
@@ -43,7 +46,11 @@ impl Moment<'_> {
             }
             Item::ShortYear(part) => format!("{:02}", self.part(*part).rem_euclid(100)),
             Item::Name { part, names } => names[self.part(*part) as usize - 1].to_owned(),
-            Item::Fraction { width, .. } => format!("{:03}000000", self.part(Part::Millisecond))[..*width].to_owned(),
+            Item::Fraction { width, kept_zeros, .. } => {
+                let mut digits = format!("{:03}{:06}", self.wall_clock.millisecond(), self.finer);
+                digits.truncate(digits.trim_end_matches('0').len().max(*kept_zeros).min(*width));
+                digits
+            }
             Item::Zone(style) => self.zone(*style),
             Item::Optional(items) => self.items(items),
         }
@@ -78,7 +85,6 @@ impl Moment<'_> {
             Part::ClockHour => ((at.hour() + 11) % 12 + 1).into(),
             Part::Minute => at.minute().into(),
             Part::Second => at.second().into(),
-            Part::Millisecond => at.millisecond(),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{FieldKind, Mapping, Node, NumberKind, check_new_path, split_path, type_conflict};
+use super::{Form, Mapping, Template, check_new_path, split_path, type_conflict};
 use crate::dates::DateFormat;
 use crate::settings::IndexSettings;
 use crate::source::{Scalar, ScalarKind};
@@ -15,80 +15,94 @@ use crate::{ApiError, ErrorKind};
 /// Bounds the work on a document before `index.mapping.total_fields.limit` can judge it.
 const MAX_NEW_FIELDS: usize = 100_000;
 
-const SLASHED_DATES: &str = "yyyy/MM/dd HH:mm:ss||yyyy/MM/dd||epoch_millis";
-static SLASHED_FORMAT: LazyLock<DateFormat> =
-    LazyLock::new(|| DateFormat::parse(SLASHED_DATES).expect("the built-in format is valid"));
+static DETECTED_FORMATS: LazyLock<[DateFormat; 2]> = LazyLock::new(|| {
+    let slashed = DateFormat::parse("yyyy/MM/dd HH:mm:ss||yyyy/MM/dd||epoch_millis");
+    [DateFormat::default(), slashed.expect("the built-in format is valid")]
+});
 
-/// Fields that documents have and their mapping lacks. Sorted by full name, an object comes before its contents.
+/// What documents have and their mapping lacks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct DynamicFields(BTreeMap<String, DynamicKind>);
+pub struct DynamicFields {
+    /// Sorted by full name, an object comes before its contents.
+    kinds: BTreeMap<String, DynamicKind>,
+    /// The first value of each `constant_keyword` that has none yet.
+    constants: BTreeMap<String, String>,
+}
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum DynamicKind {
     Object,
     Text,
     Long,
     Float,
     Boolean,
-    Date,
-    SlashedDate,
+    /// With its format, unless that is the default.
+    Date(Option<String>),
 }
 
 impl DynamicFields {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.kinds.is_empty() && self.constants.is_empty()
     }
 
-    /// Adds another document's fields. Where the two disagree on a type, this one's stays.
+    /// Adds another document's fields. Where the two disagree, this one's stay.
     pub fn extend(&mut self, other: DynamicFields) {
-        for (path, kind) in other.0 {
-            self.0.entry(path).or_insert(kind);
+        for (path, kind) in other.kinds {
+            self.kinds.entry(path).or_insert(kind);
         }
+        other.constants.iter().for_each(|(path, value)| self.add_constant(path, value));
     }
 
     /// Notes a field of one document, which must agree with itself: `[1, 1.5]` would otherwise lose its fraction.
-    pub(crate) fn add(&mut self, path: &str, kind: DynamicKind) -> Result<(), ApiError> {
-        match self.0.get(path) {
-            Some(first) if first.name() != kind.name() => Err(type_conflict(path, first.name(), kind.name())),
+    /// Where a template decides, the template's type judges the values instead.
+    pub(crate) fn add(&mut self, mapping: &Mapping, path: &str, kind: DynamicKind) -> Result<(), ApiError> {
+        match self.kinds.get(path) {
+            Some(first) if first.type_name() != kind.type_name() && mapping.template(path, first).is_none() => {
+                Err(type_conflict(path, first.type_name(), kind.type_name()))
+            }
             Some(_) => Ok(()),
-            None if self.0.len() == MAX_NEW_FIELDS => Err(ErrorKind::IllegalArgument.because(format!(
+            None if self.kinds.len() == MAX_NEW_FIELDS => Err(ErrorKind::IllegalArgument.because(format!(
                 "Limit of total fields has been exceeded: the document has more than {MAX_NEW_FIELDS} new fields"
             ))),
             None => {
                 check_new_path(path)?;
-                self.0.insert(path.to_owned(), kind);
+                self.kinds.insert(path.to_owned(), kind);
                 Ok(())
             }
         }
     }
+
+    pub(crate) fn add_constant(&mut self, path: &str, value: &str) {
+        self.constants.entry(path.to_owned()).or_insert_with(|| value.to_owned());
+    }
 }
 
 impl DynamicKind {
-    /// The kind that a value must fit, for those that some values they are detected from do not.
-    pub fn number_kind(self) -> Option<FieldKind> {
-        match self {
-            Self::Long => Some(FieldKind::Number(NumberKind::Long)),
-            Self::Float => Some(FieldKind::Number(NumberKind::Float)),
-            _ => None,
-        }
-    }
-
-    fn name(self) -> &'static str {
+    pub fn type_name(&self) -> &'static str {
         match self {
             Self::Object => "object",
             Self::Text => "text",
             Self::Long => "long",
             Self::Float => "float",
             Self::Boolean => "boolean",
-            Self::Date | Self::SlashedDate => "date",
+            Self::Date(_) => "date",
         }
     }
 
-    fn definition(self) -> Value {
+    /// What `match_mapping_type` calls it.
+    pub fn detected_type(&self) -> &'static str {
+        match self {
+            Self::Text => "string",
+            Self::Float => "double",
+            _ => self.type_name(),
+        }
+    }
+
+    fn definition(&self) -> Value {
         match self {
             Self::Text => json!({"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}),
-            Self::SlashedDate => json!({"type": "date", "format": SLASHED_DATES}),
-            _ => json!({"type": self.name()}),
+            Self::Date(Some(format)) => json!({"type": "date", "format": format}),
+            _ => json!({"type": self.type_name()}),
         }
     }
 }
@@ -97,17 +111,29 @@ impl Mapping {
     /// This mapping with the new fields added. What is already here wins, so adding twice changes nothing.
     pub fn with_dynamic(&self, fields: &DynamicFields, settings: &IndexSettings) -> Result<Self, ApiError> {
         let mut grown = self.clone();
-        for (path, kind) in &fields.0 {
-            let parent = split_path(path).0;
-            let has_place = parent.is_empty() || matches!(grown.node(parent), Some(Node::Object(_)));
-            if has_place && grown.node(path).is_none() {
-                grown.put_property(parent, split_path(path).1, &kind.definition())?;
+        for (path, kind) in &fields.kinds {
+            let (parent, object) = grown.enclosing(path);
+            if (object.flat || parent == split_path(path).0) && grown.node(path).is_none() {
+                let template = self.template(path, kind);
+                let definition = template.map_or_else(|| kind.definition(), |found| found.definition(path, kind));
+                grown.put_property(parent, path[parent.len()..].trim_start_matches('.'), &definition)?;
+            }
+        }
+        for (path, value) in &fields.constants {
+            if let Some(field) = grown.field(path).filter(|field| field.form == Form::Constant(None)) {
+                let (id, mut definition) = (field.id, field.definition.clone());
+                definition.insert("value".to_owned(), value.as_str().into());
+                grown.redefine_field(id, definition)?;
             }
         }
         if grown.nodes.len() > self.nodes.len() {
-            grown.check_limits(settings)?;
+            grown.check(settings)?;
         }
         Ok(grown)
+    }
+
+    pub(crate) fn template(&self, path: &str, kind: &DynamicKind) -> Option<&Template> {
+        self.root.templates.iter().flatten().find(|template| template.matches(path, kind))
     }
 
     /// The type that a new field gets from its first value.
@@ -122,13 +148,16 @@ impl Mapping {
 
     fn detect_in_string(&self, text: &str) -> DynamicKind {
         let detects_numbers = self.root.numeric_detection.unwrap_or(false);
-        let detects_dates = self.root.date_detection.unwrap_or(true);
         // A number is never taken for a date, although `2015` is a year and any other is so many milliseconds.
         match text.parse::<f64>() {
             Ok(_) if detects_numbers && text.parse::<i64>().is_ok() => DynamicKind::Long,
             Ok(number) if detects_numbers && number.is_finite() => DynamicKind::Float,
-            Err(_) if detects_dates && DateFormat::default().millis(text).is_ok() => DynamicKind::Date,
-            Err(_) if detects_dates && SLASHED_FORMAT.millis(text).is_ok() => DynamicKind::SlashedDate,
+            Err(_) if self.root.date_detection.unwrap_or(true) => {
+                let formats = self.root.date_formats.as_deref().unwrap_or(&*DETECTED_FORMATS);
+                formats.iter().find(|format| format.millis(text).is_ok()).map_or(DynamicKind::Text, |format| {
+                    DynamicKind::Date((*format != DateFormat::default()).then(|| format.clone().into()))
+                })
+            }
             _ => DynamicKind::Text,
         }
     }

@@ -1,12 +1,20 @@
 //! What fields an index has, and how each is indexed.
 
+mod checks;
+mod completion;
 mod definition;
 mod dynamic;
+mod fetch;
 mod field;
+mod kind;
 mod literal;
+mod lookup;
 mod merge;
 mod number;
+mod parameters;
 mod show;
+mod templates;
+mod term;
 #[cfg(test)]
 mod tests;
 
@@ -15,12 +23,21 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use completion::{CompletionContext, CompletionOptions, Suggestion};
 pub use dynamic::DynamicFields;
 pub(crate) use dynamic::DynamicKind;
-pub use field::{AnalyzerName, Field, FieldId, FieldKind, IndexOptions, NumberKind};
+pub(crate) use field::Form;
+pub use field::{Field, FieldId, IndexOptions, Shingles, metadata};
+pub use kind::{FieldKind, NumberKind};
 pub use number::{decode_f64, decode_i64, encode_f64, encode_i64};
+use templates::Template;
+pub(crate) use term::{feature_code, parse_binary, parse_ip};
+pub use term::{feature_of_code, ip_block, range_of_term};
 
-use crate::names::wildcard_match;
+pub use crate::settings::Similarity;
+
+use crate::dates::DateFormat;
+use crate::document::SourceFilter;
 use crate::settings::IndexSettings;
 use crate::{ApiError, ErrorKind};
 
@@ -48,8 +65,12 @@ const METADATA_FIELDS: [&str; 11] = [
 pub struct Mapping {
     pub(crate) root: Root,
     fields: Vec<Field>,
-    /// Every field and object by its full name. Each one's parent is here too.
+    /// Every field, alias and object by its full name.
     nodes: foldhash::HashMap<String, Node>,
+    /// The full name of each alias's field.
+    aliases: BTreeMap<String, String>,
+    /// The `constant_keyword` fields, which a document has even if it does not say so.
+    pub(crate) constants: Vec<FieldId>,
 }
 
 /// What a mapping says of the document as a whole. `None` is a parameter that was never given.
@@ -59,7 +80,12 @@ pub(crate) struct Root {
     pub object: Object,
     date_detection: Option<bool>,
     numeric_detection: Option<bool>,
+    date_formats: Option<Vec<DateFormat>>,
+    templates: Option<Vec<Template>>,
     routing_required: bool,
+    /// Each document must have one `@timestamp`.
+    pub timestamp_required: bool,
+    source: SourceFilter,
     meta: Option<Map<String, Value>>,
 }
 
@@ -67,6 +93,7 @@ pub(crate) struct Root {
 pub(crate) enum Node {
     Field(FieldId),
     Object(Object),
+    Alias,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -76,6 +103,11 @@ pub(crate) struct Object {
     pub dynamic: Option<Dynamic>,
     /// `enabled: false`: whatever is inside stays in `_source` alone.
     pub disabled: bool,
+    /// `subobjects: false`: the dots in the names inside it make no objects.
+    pub flat: bool,
+    pub nested: bool,
+    pub include_in_parent: Option<bool>,
+    pub include_in_root: Option<bool>,
 }
 
 /// What becomes of a field that the mapping lacks.
@@ -88,6 +120,10 @@ pub(crate) enum Dynamic {
     Ignore,
     #[serde(rename = "strict")]
     Refuse,
+    #[serde(rename = "false_allow_templates")]
+    IgnoreWithoutTemplate,
+    #[serde(rename = "strict_allow_templates")]
+    RefuseWithoutTemplate,
 }
 
 impl Mapping {
@@ -96,67 +132,59 @@ impl Mapping {
         Self::default().merged(json, &IndexSettings::default())
     }
 
-    /// The field or multi-field with this full name.
-    pub fn field(&self, path: &str) -> Option<&Field> {
-        match self.node(path)? {
-            Node::Field(id) => Some(&self.fields[id.index()]),
-            Node::Object(_) => None,
-        }
-    }
-
-    /// Every field, in the order of their numbers: `fields()[id.index()]` has that id.
-    pub fn fields(&self) -> &[Field] {
-        &self.fields
-    }
-
-    /// The fields that a name or wildcard pattern means to `exists`: an object stands for all the fields inside it.
-    pub fn fields_within(&self, pattern: &str) -> Vec<&Field> {
-        if let Some(field) = self.field(pattern) {
-            return vec![field];
-        }
-        let inside = format!("{pattern}.*");
-        let is_meant = |field: &&Field| wildcard_match(pattern, &field.path) || wildcard_match(&inside, &field.path);
-        self.fields.iter().filter(is_meant).collect()
-    }
-
-    pub fn routing_required(&self) -> bool {
-        self.root.routing_required
-    }
-
     pub(crate) fn node(&self, path: &str) -> Option<Node> {
         self.nodes.get(path).copied()
     }
 
-    fn objects(&self) -> impl Iterator<Item = (&String, Object)> {
+    fn object_nodes(&self) -> impl Iterator<Item = (&String, Object)> {
         self.nodes.iter().filter_map(|(path, node)| match node {
             Node::Object(object) => Some((path, *object)),
-            Node::Field(_) => None,
+            Node::Field(_) | Node::Alias => None,
         })
     }
 
-    /// Gives a new field the next number. If its parent is a field, it becomes one of that field's multi-fields.
-    fn add_field(&mut self, path: &str, definition: Map<String, Value>) -> Result<(), ApiError> {
-        let id = FieldId(self.fields.len() as u32);
-        let parent = self.field(split_path(path).0).map(|parent| parent.id);
-        self.fields.push(Field::define(id, path, parent, definition)?);
-        self.nodes.insert(path.to_owned(), Node::Field(id));
-        if let Some(parent) = parent {
-            self.fields[parent.index()].multi_fields.push(id);
+    /// Gives a new field the next number, and those after it to the subfields that its type brings.
+    fn add_field(
+        &mut self,
+        path: &str,
+        parent: Option<FieldId>,
+        definition: Map<String, Value>,
+    ) -> Result<FieldId, ApiError> {
+        let (id, nested) = (self.next_id(), self.nested_parent(path).map(str::to_owned));
+        self.push_field(Field { parent, nested, ..Field::define(id, path, definition)? });
+        for (name, shingles) in self.fields[id.index()].shingle_fields() {
+            self.push_field(self.fields[id.index()].shingle_field(self.next_id(), &name, shingles));
         }
+        Ok(id)
+    }
+
+    fn next_id(&self) -> FieldId {
+        FieldId(self.fields.len() as u32)
+    }
+
+    fn push_field(&mut self, field: Field) {
+        self.nodes.insert(field.path.clone(), Node::Field(field.id));
+        if let Some(parent) = field.parent.and_then(|parent| self.fields.get_mut(parent.index())) {
+            parent.multi_fields.push(field.id);
+        }
+        if matches!(field.form, Form::Constant(_)) {
+            self.constants.push(field.id);
+        }
+        self.fields.push(field);
+    }
+
+    fn redefine_field(&mut self, id: FieldId, definition: Map<String, Value>) -> Result<(), ApiError> {
+        let field = self.fields[id.index()].redefined(definition)?;
+        for (number, (name, shingles)) in (id.0 + 1..).zip(field.shingle_fields()) {
+            self.fields[number as usize] = field.shingle_field(FieldId(number), &name, shingles);
+        }
+        self.fields[id.index()] = field;
         Ok(())
     }
 
-    fn check_limits(&self, settings: &IndexSettings) -> Result<(), ApiError> {
-        let (most_fields, most_depth) = (settings.total_fields_limit, settings.depth_limit);
-        let too_deep = self.objects().map(|(path, _)| path).filter(|path| depth(path) >= most_depth as usize);
-        let reason = if self.nodes.len() > most_fields as usize {
-            format!("Limit of total fields [{most_fields}] has been exceeded")
-        } else if let Some(path) = too_deep.min() {
-            format!("Limit of mapping depth [{most_depth}] has been exceeded due to object field [{path}]")
-        } else {
-            return Ok(());
-        };
-        Err(ErrorKind::IllegalArgument.because(reason))
+    fn add_alias(&mut self, path: String, target: String) {
+        self.nodes.insert(path.clone(), Node::Alias);
+        self.aliases.insert(path, target);
     }
 }
 
@@ -165,15 +193,17 @@ impl Mapping {
 struct StoredMapping {
     root: Root,
     objects: BTreeMap<String, Object>,
-    /// Each field's full name and definition, in the order of their numbers.
-    fields: Vec<(String, Map<String, Value>)>,
+    aliases: BTreeMap<String, String>,
+    /// Each field's full name, parent and definition, in the order of their numbers.
+    fields: Vec<(String, Option<FieldId>, Map<String, Value>)>,
 }
 
 impl From<Mapping> for StoredMapping {
     fn from(mapping: Mapping) -> Self {
-        let objects = mapping.objects().map(|(path, object)| (path.clone(), object)).collect();
-        let fields = mapping.fields.into_iter().map(|field| (field.path, field.definition)).collect();
-        Self { root: mapping.root, objects, fields }
+        let objects = mapping.object_nodes().map(|(path, object)| (path.clone(), object)).collect();
+        let declared = mapping.fields.into_iter().filter(|field| field.shingles.is_none());
+        let fields = declared.map(|field| (field.path, field.parent, field.definition)).collect();
+        Self { root: mapping.root, objects, aliases: mapping.aliases, fields }
     }
 }
 
@@ -182,10 +212,11 @@ impl TryFrom<StoredMapping> for Mapping {
 
     fn try_from(stored: StoredMapping) -> Result<Self, ApiError> {
         let nodes = stored.objects.into_iter().map(|(path, object)| (path, Node::Object(object))).collect();
-        let mut mapping = Self { root: stored.root, fields: Vec::new(), nodes };
-        for (path, definition) in stored.fields {
-            mapping.add_field(&path, definition)?;
+        let mut mapping = Self { root: stored.root, nodes, ..Self::default() };
+        for (path, parent, definition) in stored.fields {
+            mapping.add_field(&path, parent, definition)?;
         }
+        stored.aliases.into_iter().for_each(|(path, target)| mapping.add_alias(path, target));
         Ok(mapping)
     }
 }

@@ -39,12 +39,16 @@ impl FieldKind {
             Self::Number(kind) if self.is_floating() => kind.parse_finite(value).map(encode_f64),
             Self::Number(kind) => match kind.parse_integer(text)? {
                 Truncated { rest, .. } if rest.is_ne() && !coerce => Err(invalid(text, "has a decimal part")),
-                Truncated { whole, .. } => Ok(encode_i64(whole)),
+                Truncated { encoded, .. } => Ok(encoded),
             },
             Self::Boolean if text.is_empty() => Ok(encode_i64(0)),
             Self::Boolean => parse_boolean(text),
             Self::Date(format) => format.millis(text).map(encode_i64),
-            Self::Text | Self::Keyword => Err(self.not_numeric()),
+            Self::DateNanos(format) => match format.instant(text)?.nanos() {
+                Some(nanos @ 0..) => Ok(encode_i64(nanos)),
+                _ => Err(invalid(text, "is not between 1970 and 2262, which is all that nanoseconds can hold")),
+            },
+            _ => Err(self.not_numeric()),
         }
     }
 
@@ -55,8 +59,8 @@ impl FieldKind {
 
 /// A number cut towards zero.
 pub(super) struct Truncated {
-    pub whole: i64,
-    /// How the number compares with `whole`.
+    pub encoded: u64,
+    /// How the number compares with its whole part.
     pub rest: Ordering,
 }
 
@@ -67,23 +71,32 @@ impl NumberKind {
             Err(_) => truncate(text).ok_or_else(|| invalid(text, "is not a number"))?,
         };
         let (range, name) = self.integer_range();
-        let whole = i64::try_from(whole).ok().filter(|whole| range.contains(whole));
-        Ok(Truncated { whole: whole.ok_or_else(|| invalid(text, &format!("is out of range for {name}")))?, rest })
+        if !range.contains(&whole) {
+            return Err(invalid(text, &format!("is out of range for {name}")));
+        }
+        Ok(Truncated { encoded: if self == Self::UnsignedLong { whole as u64 } else { encode_i64(whole as i64) }, rest })
     }
 
-    fn integer_range(self) -> (RangeInclusive<i64>, &'static str) {
+    fn integer_range(self) -> (RangeInclusive<i128>, &'static str) {
         match self {
             Self::Byte => (i8::MIN.into()..=i8::MAX.into(), "a byte"),
             Self::Short => (i16::MIN.into()..=i16::MAX.into(), "a short"),
             Self::Integer => (i32::MIN.into()..=i32::MAX.into(), "an integer"),
-            Self::Long | Self::Double | Self::Float => (i64::MIN..=i64::MAX, "a long"),
+            Self::UnsignedLong => (0..=u64::MAX.into(), "an unsigned long"),
+            _ => (i64::MIN.into()..=i64::MAX.into(), "a long"),
         }
     }
 
     /// Rounds to this kind's precision.
     pub(super) fn parse_floating(self, value: &Scalar<'_>) -> Result<f64, ApiError> {
         let text = value.text.trim();
-        let number = if self == Self::Float { text.parse::<f32>().map(f64::from) } else { text.parse() };
+        let number = match self {
+            Self::Float => text.parse::<f32>().map(f64::from),
+            Self::HalfFloat => text.parse().map(|float| half::f16::from_f32(float).to_f64()),
+            // Halves round up, as in Java. Elasticsearch multiplies by the inverse, which shows in the last digit.
+            Self::ScaledFloat(factor) => text.parse().map(|number: f64| (number * factor + 0.5).floor() * factor.recip()),
+            _ => text.parse(),
+        };
         let number = number.ok().filter(|number| !number.is_nan()).ok_or_else(|| invalid(text, "is not a number"))?;
         // The integer -0 is plain zero.
         Ok(if value.kind == ScalarKind::Integer { number + 0.0 } else { number })
@@ -115,6 +128,6 @@ pub(super) fn parse_boolean(text: &str) -> Result<u64, ApiError> {
     Ok(encode_i64(flag.into()))
 }
 
-fn invalid(text: &str, fault: &str) -> ApiError {
+pub(super) fn invalid(text: &str, fault: &str) -> ApiError {
     ErrorKind::IllegalArgument.because(format!("Value [{text:.100}] {fault}"))
 }

@@ -47,6 +47,12 @@ impl<'a> Scalar<'a> {
         Some(Self { kind, text })
     }
 
+    /// As [`from_json`](Self::from_json), but anything else is refused.
+    pub fn single(json: &'a Value) -> Result<Self, ApiError> {
+        let refuse = || ErrorKind::IllegalArgument.because(format!("expected a single value, not [{json}]"));
+        Self::from_json(json).ok_or_else(refuse)
+    }
+
     pub fn into_owned(self) -> Scalar<'static> {
         Scalar { kind: self.kind, text: self.text.into_owned().into() }
     }
