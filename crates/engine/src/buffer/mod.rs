@@ -7,23 +7,29 @@ use bytes::Bytes;
 use skerry_analysis::{Schema, Scratch};
 use skerry_model::document::{FieldValue, ParsedDocument};
 use skerry_model::log::Change;
-use skerry_model::mapping::FieldId;
+use skerry_model::mapping::{Field, FieldId, FieldKind, encode_i64, metadata};
 use skerry_model::routing::routing_hash;
 use skerry_storage::Result;
 
 use self::field::{FieldBuffer, Options};
+use crate::completion;
 use crate::files::FileWriter;
-use crate::segment::{DocId, IdList, SectionWriter, Segment, StoredWriter, metadata};
+use crate::segment::{DocId, IdList, SectionWriter, Segment, StoredWriter};
+
+type Slots = Vec<Option<Box<FieldBuffer>>>;
 
 #[derive(Default)]
 pub struct Buffer {
+    /// A nested document's is empty.
     ids: IdList,
-    /// Each document's routing and source. Tombstones have none.
+    /// Each document's routing and source. A nested document's source is empty, and tombstones have no entry.
     stored: Vec<(Option<Box<str>>, Bytes)>,
     /// By field number.
-    fields: Vec<Option<Box<FieldBuffer>>>,
+    fields: Slots,
+    /// The values by key of the fields that have keys, by field number.
+    keyed: Slots,
     /// By field number, counting down from the highest.
-    metadata: Vec<Option<Box<FieldBuffer>>>,
+    metadata: Slots,
     scratch: Scratch,
     /// Of all but the ids.
     bytes: usize,
@@ -39,47 +45,85 @@ impl Buffer {
     }
 
     pub fn add_document(&mut self, change: &Change, source: &Bytes, parsed: &ParsedDocument, schema: &Schema) {
-        let doc = self.add_row(change);
-        if let Some(routing) = &change.routing {
-            self.bytes += routing.len();
-            self.bytes += self.metadata(metadata::ROUTING, Options::TERMS).add_keyword(doc, routing.as_bytes());
+        let numbers = metadata_numbers(change);
+        for (path, values) in parsed.nested() {
+            let doc = self.add_row("", numbers);
+            self.add_stored(None, Bytes::new());
+            self.add_metadata(doc, metadata::NESTED_PATH, FieldValue::Term(path.as_bytes()));
+            self.add_values(doc, values, schema);
         }
-        self.bytes += source.len() + size_of::<(Option<Box<str>>, Bytes)>();
-        self.stored.push((change.routing.as_deref().map(Into::into), source.clone()));
-        for (id, value) in parsed.values() {
-            let field = &schema.mapping.fields()[id.index()];
-            if field.indexed || field.doc_values {
-                let buffer = slot(&mut self.fields, id.index(), || Options::of(field));
-                self.bytes += match value {
-                    FieldValue::Number(number) => buffer.add_number(doc, number),
-                    FieldValue::Keyword(term) => buffer.add_keyword(doc, term),
-                    FieldValue::Text(text) => buffer.add_text(doc, text, schema.analyzer(field), &mut self.scratch),
-                };
+        let doc = self.add_row(&change.id, numbers);
+        self.add_stored(change.routing.as_deref(), source.clone());
+        if let Some(routing) = &change.routing {
+            self.add_metadata(doc, metadata::ROUTING, FieldValue::Term(routing.as_bytes()));
+        }
+        self.add_values(doc, parsed.values(), schema);
+    }
+
+    pub fn add_tombstone(&mut self, change: &Change, deleted_at_ms: u64) {
+        let row = self.add_row(&change.id, metadata_numbers(change));
+        self.add_metadata(row, metadata::DELETED_AT, FieldValue::Number(deleted_at_ms));
+    }
+
+    fn add_row(&mut self, id: &str, numbers: [(FieldId, u64); 4]) -> DocId {
+        let doc = self.len();
+        self.ids.push(id.as_bytes());
+        numbers.into_iter().for_each(|(field, number)| self.add_metadata(doc, field, FieldValue::Number(number)));
+        doc
+    }
+
+    fn add_stored(&mut self, routing: Option<&str>, source: Bytes) {
+        self.bytes += routing.map_or(0, str::len) + source.len() + size_of::<(Option<Box<str>>, Bytes)>();
+        self.stored.push((routing.map(Into::into), source));
+    }
+
+    #[inline]
+    fn add_metadata(&mut self, doc: DocId, id: FieldId, value: FieldValue<'_>) {
+        let (slots, index) = (&mut self.metadata, (u32::MAX - id.0) as usize);
+        self.bytes += match value {
+            FieldValue::Number(number) => slot(slots, index, || Options::NUMBERS).add_number(doc, number),
+            FieldValue::Term(term) => slot(slots, index, || Options::TERMS).add_keyword(doc, term),
+            FieldValue::Text(_) | FieldValue::Keyed(_) | FieldValue::Suggestion(_) => 0,
+        };
+    }
+
+    fn add_values<'a>(&mut self, doc: DocId, values: impl Iterator<Item = (FieldId, FieldValue<'a>)>, schema: &Schema) {
+        for (id, value) in values {
+            match schema.mapping.fields().get(id.index()) {
+                Some(field) if field.indexed || field.doc_values => self.bytes += self.add_value(doc, field, value, schema),
+                Some(_) => {}
+                None => self.add_metadata(doc, id, value),
             }
         }
     }
 
-    pub fn add_tombstone(&mut self, change: &Change, deleted_at_ms: u64) {
-        let row = self.add_row(change);
-        self.bytes += self.metadata(metadata::DELETED_AT, Options::NUMBERS).add_number(row, deleted_at_ms);
-    }
-
-    fn add_row(&mut self, Change { id, routing, stamp, .. }: &Change) -> DocId {
-        let doc = self.len();
-        self.ids.push(id.as_bytes());
-        for (field, number) in [
-            (metadata::VERSION, stamp.version),
-            (metadata::SEQ_NO, stamp.seq_no.0),
-            (metadata::PRIMARY_TERM, stamp.primary_term.0),
-            (metadata::ROUTING_HASH, u64::from(routing_hash(routing.as_ref().unwrap_or(id)).cast_unsigned())),
-        ] {
-            self.bytes += self.metadata(field, Options::NUMBERS).add_number(doc, number);
+    /// Returns the bytes of memory that it took.
+    #[inline]
+    fn add_value(&mut self, doc: DocId, field: &Field, value: FieldValue<'_>, schema: &Schema) -> usize {
+        let buffer = match value {
+            FieldValue::Keyed(_) => slot(&mut self.keyed, field.id.index(), || Options::TERMS),
+            _ => slot(&mut self.fields, field.id.index(), || Options::of(field)),
+        };
+        match (value, &field.kind) {
+            (FieldValue::Number(number), _) => buffer.add_number(doc, number),
+            (FieldValue::Term(term) | FieldValue::Keyed(term), _) => buffer.add_keyword(doc, term),
+            (FieldValue::Text(text), FieldKind::Keyword) => {
+                buffer.add_keyword(doc, schema.analyzer(field).normalize(text).as_bytes())
+            }
+            (FieldValue::Text(text), FieldKind::Number(_)) => {
+                let (mut words, mut last) = (0, None);
+                let positions = schema.analyzer(field).analyze(text, &mut self.scratch, |token| {
+                    words += u32::from(last.replace(token.position) != Some(token.position));
+                });
+                buffer.add_number(doc, encode_i64(if field.counts_removed_words() { positions } else { words }.into()))
+            }
+            (FieldValue::Text(text), _) => buffer.add_text(doc, text, schema.analyzer(field), &mut self.scratch),
+            (FieldValue::Suggestion(suggestion), FieldKind::Completion(options)) => {
+                let terms = completion::terms(schema.analyzer(field), suggestion, options);
+                terms.iter().map(|term| buffer.add_keyword(doc, term)).sum()
+            }
+            (FieldValue::Suggestion(_), _) => 0,
         }
-        doc
-    }
-
-    fn metadata(&mut self, field: FieldId, options: Options) -> &mut FieldBuffer {
-        slot(&mut self.metadata, (u32::MAX - field.0) as usize, || options)
     }
 
     /// Writes the documents as a segment. Also gives those that a later one with the same id replaced.
@@ -92,20 +136,28 @@ impl Buffer {
             stored.finish()?
         };
         let replaced = self.ids.write(&mut out)?;
-        for (id, field) in (0..).zip(&self.fields).chain((0..=u32::MAX).rev().zip(&self.metadata)) {
-            if let Some(field) = field {
-                field.write(&mut out, FieldId(id), self.len())?;
+        let fields = (0..).map(FieldId).zip(&self.fields);
+        let keyed = (0..).map(|number| FieldId(number).keyed()).zip(&self.keyed);
+        for (id, field) in fields.chain(keyed).chain((0..=u32::MAX).rev().map(FieldId).zip(&self.metadata)) {
+            if let Some(field) = field.as_ref().filter(|field| !field.is_empty()) {
+                field.write(&mut out, id, self.len())?;
             }
         }
         Ok((Segment::new(out.finish()?)?, replaced))
     }
 }
 
-fn slot(
-    slots: &mut Vec<Option<Box<FieldBuffer>>>,
-    index: usize,
-    options: impl FnOnce() -> Options,
-) -> &mut FieldBuffer {
+fn metadata_numbers(Change { id, routing, stamp, .. }: &Change) -> [(FieldId, u64); 4] {
+    [
+        (metadata::VERSION, stamp.version),
+        (metadata::SEQ_NO, stamp.seq_no.0),
+        (metadata::PRIMARY_TERM, stamp.primary_term.0),
+        (metadata::ROUTING_HASH, u64::from(routing_hash(routing.as_ref().unwrap_or(id)).cast_unsigned())),
+    ]
+}
+
+#[inline]
+fn slot(slots: &mut Slots, index: usize, options: impl FnOnce() -> Options) -> &mut FieldBuffer {
     if slots.len() <= index {
         slots.resize_with(index + 1, || None);
     }

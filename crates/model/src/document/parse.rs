@@ -1,107 +1,143 @@
-//! Reads a source against its mapping, in one pass.
+//! Walks a source beside its mapping, in one pass, and finds the place of each value.
 
-use std::ops::Range;
-
-use super::{MAX_TERM_BYTES, Parsed, ParsedDocument, StoredValue, as_document_error};
+use super::values::{Recorder, unfit, unfit_because};
+use super::{Parsed, ParsedDocument, as_document_error};
 use crate::mapping::{
-    AnalyzerName, Dynamic, DynamicFields, DynamicKind, Field, FieldKind, Mapping, Node, Object, push_name,
+    Dynamic, DynamicKind, Field, FieldKind, MAX_DEPTH, Mapping, Node, NumberKind, Object, push_name,
     refuse_metadata_field, split_key, split_path, unparsable,
 };
+use crate::settings::IndexSettings;
 use crate::source::{Reader, Scalar, Token};
 use crate::{ApiError, ErrorKind};
 
-const MAX_POSITIONS: u64 = i32::MAX as u64;
-
-pub fn parse_document(mapping: &Mapping, source: &[u8]) -> Result<Parsed, ApiError> {
-    let mut parser = Parser::new(mapping, source, false);
-    parser.source(source).map_err(as_document_error)?;
-    Ok(if parser.new_fields.is_empty() {
-        Parsed::Document(parser.document)
-    } else {
-        Parsed::NeedsFields(parser.new_fields)
-    })
+pub fn parse_document(mapping: &Mapping, settings: &IndexSettings, source: &[u8]) -> Result<Parsed, ApiError> {
+    let parse = |mapping| Parser::run(mapping, settings, source, false).map_err(as_document_error);
+    let recorder = parse(mapping)?;
+    if recorder.new_fields.is_empty() {
+        return Ok(Parsed::Document(recorder.document));
+    }
+    // What a template makes of an object, or copies elsewhere, shows only once its field is there.
+    let mut fields = recorder.new_fields;
+    for _ in 0..if mapping.has_templates() { MAX_DEPTH } else { 0 } {
+        let wider = mapping.with_dynamic(&fields, settings)?;
+        let more = Parser::run(&wider, settings, source, false).map_err(as_document_error)?.new_fields;
+        if more.is_empty() {
+            break;
+        }
+        fields.extend(more);
+    }
+    Ok(Parsed::NeedsFields(fields))
 }
 
 /// Parses a source that was accepted earlier, perhaps under an older mapping. Whatever no longer fits is left out.
-pub fn reparse_document(mapping: &Mapping, source: &[u8]) -> ParsedDocument {
-    let mut parser = Parser::new(mapping, source, true);
+pub fn reparse_document(mapping: &Mapping, settings: &IndexSettings, source: &[u8]) -> ParsedDocument {
     // Only a source that is not JSON fails here, and none such was ever accepted.
-    parser.source(source).map(|()| parser.document).unwrap_or_default()
+    Parser::run(mapping, settings, source, true).map(|recorder| recorder.document).unwrap_or_default()
 }
 
 struct Parser<'a> {
     mapping: &'a Mapping,
-    /// The document was accepted before, so nothing in it is refused and nothing joins the mapping.
-    is_replay: bool,
     /// The full name of the value being read.
     path: String,
-    /// No less than the positions that any one text field has taken up.
-    positions: u64,
-    document: ParsedDocument,
-    new_fields: DynamicFields,
+    recorder: Recorder<'a>,
 }
 
 /// Where in the mapping a value falls.
 #[derive(Clone, Copy)]
 enum Place<'a> {
     Field(&'a Field),
-    /// An object, and what becomes of new fields in it.
-    Object(Dynamic),
-    /// A name that is to join the mapping.
-    New,
+    /// An object, and what the one around it does with new fields.
+    Object(Object, Dynamic),
+    /// A name that may join the mapping.
+    New(Dynamic),
+    DocCount,
     Ignored,
 }
 
-impl Place<'_> {
-    fn of_object(object: Object, inherited: Dynamic) -> Self {
-        if object.disabled { Self::Ignored } else { Self::Object(object.dynamic.unwrap_or(inherited)) }
-    }
+/// How the keys of one object are read.
+#[derive(Clone, Copy)]
+struct Scope {
+    dynamic: Dynamic,
+    flat: bool,
 }
 
 impl<'a> Parser<'a> {
-    fn new(mapping: &'a Mapping, source: &[u8], is_replay: bool) -> Self {
-        let document = ParsedDocument { strings: String::with_capacity(source.len()), values: Vec::with_capacity(16) };
-        let path = String::with_capacity(64);
-        Self { mapping, is_replay, path, positions: 0, document, new_fields: DynamicFields::default() }
+    fn run(
+        mapping: &'a Mapping,
+        settings: &'a IndexSettings,
+        source: &[u8],
+        is_replay: bool,
+    ) -> Result<Recorder<'a>, ApiError> {
+        let recorder = Recorder::new(mapping, settings, source.len(), is_replay);
+        let mut parser = Self { mapping, path: String::with_capacity(64), recorder };
+        Reader::read_object(source, |reader| parser.object(reader, parser.root()))?;
+        parser.recorder.finish().map(|()| parser.recorder)
     }
 
-    fn source(&mut self, source: &[u8]) -> Result<(), ApiError> {
-        let root = Place::of_object(self.mapping.root.object, Dynamic::default());
-        Reader::read_object(source, |reader| self.object(reader, root))
+    fn root(&self) -> Place<'a> {
+        Place::Object(self.mapping.root.object, Dynamic::default())
     }
 
     fn object(&mut self, reader: &mut Reader<'_>, place: Place<'a>) -> Result<(), ApiError> {
-        match self.enter(place)? {
-            Some(dynamic) => reader.members(|reader, key| self.member(reader, key, dynamic)),
+        self.within(place, |parser, scope| match scope {
+            Some(scope) => reader.members(|reader, key| parser.member(reader, key, scope)),
             None => reader.skip(&Token::Object),
-        }
+        })
     }
 
-    /// Goes into an object. Returns what becomes of new fields there, or `None` if it is to be passed over.
-    fn enter(&mut self, place: Place<'a>) -> Result<Option<Dynamic>, ApiError> {
+    /// Reads the inside of an object, which is a document of its own if it is nested.
+    fn within(
+        &mut self,
+        place: Place<'a>,
+        read: impl FnOnce(&mut Self, Option<Scope>) -> Result<(), ApiError>,
+    ) -> Result<(), ApiError> {
+        let scope = self.scope(place)?;
         match place {
-            Place::Object(dynamic) => Ok(Some(dynamic)),
-            Place::New => self.new_fields.add(&self.path, DynamicKind::Object).map(|()| Some(Dynamic::Add)),
-            Place::Field(field) => self.refuse(unfit(&field.path, &field.kind, "found an object"), None),
-            Place::Ignored => Ok(None),
+            Place::Object(object, _) if object.nested && scope.is_some() => {
+                self.recorder.open_nested(&self.path)?;
+                read(self, scope).and_then(|()| self.recorder.close_nested(object))
+            }
+            _ => read(self, scope),
         }
     }
 
-    /// Reads the value of a key. `{"a.b": 1}` is read as `{"a": {"b": 1}}`.
-    fn member(&mut self, reader: &mut Reader<'_>, key: &str, dynamic: Dynamic) -> Result<(), ApiError> {
+    /// How an object's keys are read, or `None` if it is to be passed over.
+    fn scope(&mut self, place: Place<'a>) -> Result<Option<Scope>, ApiError> {
+        match place {
+            Place::Object(Object { disabled: true, .. }, _) | Place::Ignored => Ok(None),
+            Place::Object(Object { dynamic, flat, .. }, inherited) => {
+                Ok(Some(Scope { dynamic: dynamic.unwrap_or(inherited), flat }))
+            }
+            Place::New(dynamic) => {
+                let is_plain = self.add(DynamicKind::Object, dynamic)?;
+                Ok(is_plain.then_some(Scope { dynamic, flat: false }))
+            }
+            Place::Field(field) => self.recorder.refuse(unfit(field, "found an object")).map(|()| None),
+            Place::DocCount => Err(unparsable("Field [_doc_count] must be a positive integer".to_owned())),
+        }
+    }
+
+    /// Reads the value of a key. `{"a.b": 1}` is read as `{"a": {"b": 1}}`, and in a flat scope the other way round.
+    fn member(&mut self, reader: &mut Reader<'_>, key: &str, scope: Scope) -> Result<(), ApiError> {
         let (name, rest) = match split_key(key) {
+            Ok(_) if scope.flat => (key, None),
             Ok(split) => split,
-            Err(error) => return self.refuse(error, ()).and_then(|()| self.value(reader, Place::Ignored)),
+            Err(error) => return self.recorder.refuse(error).and_then(|()| self.value(reader, Place::Ignored)),
         };
         let parent_length = self.path.len();
         push_name(&mut self.path, name);
-        let place = self.place(dynamic)?;
-        match rest {
-            None => self.value(reader, place)?,
-            Some(rest) => match self.enter(place)? {
-                Some(dynamic) => self.member(reader, rest, dynamic)?,
-                None => self.value(reader, Place::Ignored)?,
-            },
+        if scope.flat && reader.is_at_object() && !self.mapping.field(&self.path).is_some_and(Field::takes_objects) {
+            reader.token()?;
+            reader.members(|reader, key| self.member(reader, key, scope))?;
+        } else {
+            match (self.place(scope.dynamic)?, rest) {
+                (place, None) => self.value(reader, place)?,
+                (Place::Field(field), Some(key)) if field.has_keys() => self.recorder.keyed(reader, field, key)?,
+                (place, Some(rest)) => self.within(place, |parser, scope| match scope {
+                    Some(scope) => parser.member(reader, rest, scope),
+                    None => reader.raw_value().map(drop),
+                })?,
+            }
         }
         self.path.truncate(parent_length);
         Ok(())
@@ -110,110 +146,91 @@ impl<'a> Parser<'a> {
     fn place(&self, dynamic: Dynamic) -> Result<Place<'a>, ApiError> {
         match self.mapping.node(&self.path) {
             Some(Node::Field(id)) => Ok(Place::Field(&self.mapping.fields()[id.index()])),
-            Some(Node::Object(object)) => Ok(Place::of_object(object, dynamic)),
-            None if self.is_replay => Ok(Place::Ignored),
+            Some(Node::Object(object)) => Ok(Place::Object(object, dynamic)),
+            None if self.path == "_doc_count" => Ok(Place::DocCount),
+            _ if self.recorder.is_replay => Ok(Place::Ignored),
+            Some(Node::Alias) => Err(unparsable(format!("Cannot write to a field alias [{}].", self.path))),
             None => refuse_metadata_field(&self.path).and_then(|()| match dynamic {
-                Dynamic::Add => Ok(Place::New),
                 Dynamic::Ignore => Ok(Place::Ignored),
-                Dynamic::Refuse => Err(not_in_strict_mapping(&self.path)),
+                Dynamic::Refuse => Err(not_in_strict_mapping("strict", &self.path)),
+                _ => Ok(Place::New(dynamic)),
             }),
         }
     }
 
     fn value(&mut self, reader: &mut Reader<'_>, place: Place<'a>) -> Result<(), ApiError> {
-        match (reader.token()?, place) {
-            (Token::Scalar(value), Place::Field(field)) => self.index(field, Some(&value), &mut None),
-            (Token::Null, Place::Field(field)) => self.index(field, None, &mut None),
-            (Token::Object, _) => self.object(reader, place),
-            (Token::Array, _) => reader.elements(|reader| self.value(reader, place)),
-            (Token::Scalar(value), Place::New) => self.add_field(&value),
-            (Token::Scalar(_), Place::Object(_)) => self.refuse(not_an_object(&self.path), ()),
-            (Token::Null, _) | (_, Place::Ignored) => Ok(()),
+        if let Place::Field(field) = place
+            && field.takes_objects()
+            && reader.is_at_container()
+        {
+            return self.recorder.structured(reader, field);
+        }
+        match reader.token()? {
+            Token::Scalar(value) => self.scalar(&value, place, true),
+            Token::Object => self.object(reader, place),
+            Token::Array => reader.elements(|reader| self.value(reader, place)),
+            Token::Null => match place {
+                Place::Field(field) => self.recorder.index(field, None),
+                _ => Ok(()),
+            },
         }
     }
 
-    fn add_field(&mut self, value: &Scalar<'_>) -> Result<(), ApiError> {
+    /// A value that is itself a copy is not copied on.
+    fn scalar(&mut self, value: &Scalar<'_>, place: Place<'a>, may_copy: bool) -> Result<(), ApiError> {
+        match place {
+            Place::Field(field) => {
+                self.recorder.index(field, Some(value))?;
+                field.copy_to.iter().filter(|_| may_copy).try_for_each(|target| self.copy(value, target))
+            }
+            Place::New(dynamic) => self.add_field(value, dynamic),
+            Place::Object(Object { disabled: true, .. }, _) | Place::Ignored => Ok(()),
+            Place::Object(..) => self.recorder.refuse(not_an_object(&self.path)),
+            Place::DocCount => self.recorder.doc_count(value),
+        }
+    }
+
+    fn copy(&mut self, value: &Scalar<'_>, target: &str) -> Result<(), ApiError> {
+        if let Some(field) = self.mapping.field(target) {
+            return self.recorder.index(field, Some(value));
+        }
+        let (origin, mut place, mut rest) = (std::mem::take(&mut self.path), self.root(), Some(target));
+        while let Some(key) = rest {
+            let Some(scope) = self.scope(place)? else {
+                place = Place::Ignored;
+                break;
+            };
+            let name;
+            (name, rest) = if scope.flat { (key, None) } else { split_key(key)? };
+            push_name(&mut self.path, name);
+            place = self.place(scope.dynamic)?;
+        }
+        self.scalar(value, place, false).map(|()| self.path = origin)
+    }
+
+    fn add_field(&mut self, value: &Scalar<'_>, dynamic: Dynamic) -> Result<(), ApiError> {
         let kind = self.mapping.detect(value);
-        // A document that is going to be refused must not change the mapping first.
-        if let Some(number) = kind.number_kind() {
-            number.encode_scalar(value, true).map_err(|cause| unfit_because(&self.path, &number, cause))?;
-        }
-        self.new_fields.add(&self.path, kind)
-    }
-
-    /// Records a value, or a null, for a field and its multi-fields. `copy` is where its text is, once it is kept.
-    fn index(
-        &mut self,
-        field: &Field,
-        value: Option<&Scalar<'_>>,
-        copy: &mut Option<Range<usize>>,
-    ) -> Result<(), ApiError> {
-        let takes_empty_for_null = matches!(field.kind, FieldKind::Number(_)) && field.coerce;
-        let stored = match (value.filter(|value| !(takes_empty_for_null && value.text.is_empty())), &field.null_value) {
-            (Some(value), _) => self.convert(field, value, copy),
-            (None, Some(null_value)) => self.convert(field, null_value, &mut None),
-            (None, None) => Ok(None),
+        let number = match kind {
+            DynamicKind::Long => Some(FieldKind::Number(NumberKind::Long)),
+            DynamicKind::Float => Some(FieldKind::Number(NumberKind::Float)),
+            _ => None,
         };
-        if let Some(stored) = stored.or_else(|error| self.refuse(error, None))? {
-            self.document.values.push((field.id, stored));
+        // A document that is going to be refused must not change the mapping first.
+        if let (true, Some(number)) = (self.add(kind, dynamic)?, number) {
+            number.encode_scalar(value, true).map_err(|cause| unfit_because(&self.path, number.name(), cause))?;
         }
-        let fields = self.mapping.fields();
-        field.multi_fields.iter().try_for_each(|id| self.index(&fields[id.index()], value, copy))
+        Ok(())
     }
 
-    fn convert(
-        &mut self,
-        field: &Field,
-        value: &Scalar<'_>,
-        copy: &mut Option<Range<usize>>,
-    ) -> Result<Option<StoredValue>, ApiError> {
-        let text = &*value.text;
-        if field.kind.is_numeric() {
-            let encoded = field.kind.encode_scalar(value, field.coerce);
-            let encoded = encoded.map_err(|cause| unfit_because(&field.path, &field.kind, cause))?;
-            return Ok(Some(StoredValue::Number(encoded)));
+    /// Notes the current name as new, if the scope lets it join. Returns whether it joins without a template.
+    fn add(&mut self, kind: DynamicKind, dynamic: Dynamic) -> Result<bool, ApiError> {
+        let is_plain = self.mapping.template(&self.path, &kind).is_none();
+        match dynamic {
+            Dynamic::IgnoreWithoutTemplate if is_plain => Ok(false),
+            Dynamic::RefuseWithoutTemplate if is_plain => Err(not_in_strict_mapping("strict_allow_templates", &self.path)),
+            _ => self.recorder.new_fields.add(self.mapping, &self.path, kind).map(|()| is_plain),
         }
-        let is_used = field.indexed || field.doc_values;
-        if !is_used || field.ignore_above.is_some_and(|limit| is_longer_than(text, limit as usize)) {
-            return Ok(None);
-        }
-        if field.analyzer == AnalyzerName::Keyword && text.len() > MAX_TERM_BYTES {
-            return Err(immense_term(&field.path, text));
-        }
-        let range = copy.get_or_insert_with(|| self.keep(text)).clone();
-        if field.kind == FieldKind::Keyword {
-            return Ok(Some(StoredValue::Keyword(range)));
-        }
-        self.positions += text.len() as u64 + 1 + u64::from(field.position_increment_gap);
-        if self.positions > MAX_POSITIONS {
-            return Err(unfit(&field.path, &field.kind, "the document has too many values to number their words"));
-        }
-        Ok(Some(StoredValue::Text(range)))
     }
-
-    fn keep(&mut self, text: &str) -> Range<usize> {
-        let start = self.document.strings.len();
-        self.document.strings.push_str(text);
-        start..start + text.len()
-    }
-
-    /// Refuses the document, or in a replay carries on with `instead`.
-    fn refuse<T>(&self, error: ApiError, instead: T) -> Result<T, ApiError> {
-        if self.is_replay { Ok(instead) } else { Err(error) }
-    }
-}
-
-/// `ignore_above` counts UTF-16 code units, as Java does. There are never more of those than bytes.
-fn is_longer_than(text: &str, limit: usize) -> bool {
-    text.len() > limit && (text.is_ascii() || text.encode_utf16().nth(limit).is_some())
-}
-
-fn unfit(path: &str, kind: &FieldKind, fault: &str) -> ApiError {
-    unparsable(format!("failed to parse field [{path}] of type [{}]: {fault}", kind.name()))
-}
-
-fn unfit_because(path: &str, kind: &FieldKind, cause: ApiError) -> ApiError {
-    unfit(path, kind, &cause.reason).caused_by(cause)
 }
 
 fn not_an_object(path: &str) -> ApiError {
@@ -223,16 +240,9 @@ fn not_an_object(path: &str) -> ApiError {
     ))
 }
 
-fn not_in_strict_mapping(path: &str) -> ApiError {
+fn not_in_strict_mapping(mode: &str, path: &str) -> ApiError {
     let (parent, name) = split_path(path);
     let parent = if parent.is_empty() { "_doc" } else { parent };
     ErrorKind::StrictDynamicMapping
-        .because(format!("mapping set to strict, dynamic introduction of [{name}] within [{parent}] is not allowed"))
-}
-
-fn immense_term(path: &str, text: &str) -> ApiError {
-    ErrorKind::IllegalArgument.because(format!(
-        "Document contains at least one immense term in field=\"{path}\": it has {} bytes, and the most is {MAX_TERM_BYTES}",
-        text.len()
-    ))
+        .because(format!("mapping set to {mode}, dynamic introduction of [{name}] within [{parent}] is not allowed"))
 }
