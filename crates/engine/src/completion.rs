@@ -22,7 +22,12 @@ impl<'a> CompletionEntry<'a> {
         let (key, rest) = term.split_at(term.iter().position(|&byte| byte == 0)?);
         let (weight, rest) = rest[1..].split_first_chunk()?;
         let mut parts = str::from_utf8(rest).ok()?.splitn(3, '\0');
-        Some(Self { key, weight: u32::from_be_bytes(*weight), input: parts.next()?, context: parts.next().zip(parts.next()) })
+        Some(Self {
+            key,
+            weight: u32::from_be_bytes(*weight),
+            input: parts.next()?,
+            context: parts.next().zip(parts.next()),
+        })
     }
 }
 

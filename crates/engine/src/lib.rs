@@ -4,6 +4,7 @@
 //! a snapshot durable, or assembles one from another copy's files.
 
 mod buffer;
+mod completion;
 mod files;
 mod merge;
 mod segment;
@@ -12,10 +13,11 @@ mod store;
 mod tombstones;
 mod writer;
 
+pub use completion::{CompletionEntry, completion_key};
 pub use merge::{Merge, Merged};
 pub use segment::{
-    BLOCK_DOCS, BOUNDS_BLOCK_DOCS, Column, DocId, END, FieldDocs, FieldReader, FieldStatistics, Norms, Postings,
-    Segment, Stored, StoredReader, Term, TermCursor, length_of_norm, metadata,
+    BLOCK_DOCS, BOUNDS_BLOCK_DOCS, Column, DocId, END, FieldAddress, FieldDocs, FieldReader, FieldStatistics, Level,
+    Norms, Postings, Segment, Stored, StoredReader, Term, TermCursor, length_of_norm, metadata,
 };
 pub use skerry_storage::{Error, Result};
 pub use snapshot::{Snapshot, SnapshotStats};

@@ -13,7 +13,7 @@ use skerry_model::mapping::FieldId;
 use skerry_storage::Result;
 
 use crate::files::SealedFile;
-use crate::segment::{DocId, HashedId, Segment};
+use crate::segment::{DocId, FieldAddress, HashedId, Segment};
 use crate::tombstones::Tombstones;
 
 /// The opened files of a manifest. It stays readable for as long as it is held. The default is an empty shard.
@@ -22,14 +22,18 @@ pub struct Snapshot {
     manifest: Arc<Manifest>,
     segments: Vec<Segment>,
     pub(crate) tombstones: Tombstones,
-    derived: Mutex<HashMap<(FieldId, TypeId), Arc<DerivedSlot>>>,
+    derived: Mutex<HashMap<DerivedKey, Arc<DerivedSlot>>>,
 }
+
+/// A field, perhaps one key of it, and what is derived from it.
+type DerivedKey = (FieldId, Option<String>, TypeId);
 
 /// Locked while its value is built, so that it is built once.
 type DerivedSlot = Mutex<Option<Arc<dyn Any + Send + Sync>>>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SnapshotStats {
+    /// Nested documents count too, here and in `deleted_docs`.
     pub docs: u64,
     pub deleted_docs: u64,
     pub segments: u64,
@@ -86,12 +90,13 @@ impl Snapshot {
     }
 
     /// A value that is computed from one field on first use, and kept with the snapshot.
-    pub fn derived<T: Any + Send + Sync, E>(
+    pub fn derived<'a, T: Any + Send + Sync, E>(
         &self,
-        field: FieldId,
+        field: impl Into<FieldAddress<'a>>,
         build: impl FnOnce() -> Result<T, E>,
     ) -> Result<Arc<T>, E> {
-        let slot = self.derived.lock().entry((field, TypeId::of::<T>())).or_default().clone();
+        let FieldAddress { id, key, .. } = field.into();
+        let slot = self.derived.lock().entry((id, key.map(str::to_owned), TypeId::of::<T>())).or_default().clone();
         let mut slot = slot.lock();
         match slot.clone().and_then(|value| value.downcast().ok()) {
             Some(value) => Ok(value),
@@ -112,7 +117,7 @@ impl Snapshot {
     pub fn stats(&self) -> SnapshotStats {
         let unflushed = self.files().filter(|file| !file.durable.load(Ordering::Relaxed));
         SnapshotStats {
-            docs: self.segments.iter().map(|segment| u64::from(segment.live_docs())).sum(),
+            docs: self.segments.iter().map(|segment| u64::from(segment.kept_docs())).sum(),
             deleted_docs: self.segments.iter().map(|segment| u64::from(segment.deleted_docs())).sum(),
             segments: self.segments.len() as u64,
             bytes: self.files().map(|file| file.reference.length).sum(),

@@ -123,7 +123,7 @@ impl Writer {
         let claims: Vec<_> = self.merging.iter().filter_map(Weak::upgrade).collect();
         let candidate = |segment: &Segment| Candidate {
             bytes: segment.file().reference.length,
-            live_docs: segment.live_docs(),
+            live_docs: segment.kept_docs(),
             deleted_docs: segment.deleted_docs(),
             is_merging: claims.iter().any(|claim| claim.contains(&segment.file().reference)),
         };
@@ -158,7 +158,7 @@ impl Pending {
         match &change.content {
             Content::Deleted { at_ms } => self.tombstones.add_tombstone(change, *at_ms),
             Content::Source { source, .. } => {
-                let parsed = parsed.unwrap_or_else(|| reparse_document(&schema.mapping, source));
+                let parsed = parsed.unwrap_or_else(|| reparse_document(&schema.mapping, &schema.settings, source));
                 self.documents.add_document(change, source, &parsed, schema);
             }
         }

@@ -23,14 +23,14 @@ impl Options {
     pub const TERMS: Self = Self { postings: Some(IndexOptions::Docs), norms: false, column: false, position_gap: 0 };
 
     pub fn of(field: &Field) -> Self {
-        if field.kind.is_numeric() {
+        if !field.kind.has_ordinals() {
             return Self::NUMBERS;
         }
         Self {
             postings: Some(field.index_options),
             // Norms also tell a text without tokens from one with, which the field's statistics need.
             norms: field.norms || field.kind == FieldKind::Text,
-            column: field.doc_values,
+            column: field.doc_values && field.kind != FieldKind::Text,
             position_gap: field.position_increment_gap,
         }
     }
@@ -61,6 +61,11 @@ impl FieldBuffer {
         Self { options, docs, starts, numbers, terms, tokens, next_position: 0 }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.docs.is_empty()
+    }
+
+    #[inline]
     pub fn add_number(&mut self, doc: DocId, number: u64) -> usize {
         self.add(doc, |field| field.numbers.push(number))
     }
@@ -125,11 +130,12 @@ impl FieldBuffer {
         if self.options.column { writer.write_column(&self.ordinals(&sorted)) } else { Ok(()) }
     }
 
-    /// As in Lucene, a field without frequencies counts each term once.
+    /// As in Lucene, tokens that share a position count as one, and a field without frequencies counts each term once.
     fn norms(&self) -> Vec<u8> {
         let length = |tokens: &[Token]| {
             if self.options.postings != Some(IndexOptions::Docs) {
-                return tokens.len();
+                let shared = tokens.iter().zip(tokens.iter().skip(1)).filter(|(a, b)| a.position == b.position);
+                return tokens.len() - shared.count();
             }
             let mut terms: Vec<u32> = tokens.iter().map(|token| token.term).collect();
             terms.sort_unstable();

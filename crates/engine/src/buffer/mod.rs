@@ -90,7 +90,9 @@ impl Buffer {
     fn add_values<'a>(&mut self, doc: DocId, values: impl Iterator<Item = (FieldId, FieldValue<'a>)>, schema: &Schema) {
         for (id, value) in values {
             match schema.mapping.fields().get(id.index()) {
-                Some(field) if field.indexed || field.doc_values => self.bytes += self.add_value(doc, field, value, schema),
+                Some(field) if field.indexed || field.doc_values => {
+                    self.bytes += self.add_value(doc, field, value, schema)
+                }
                 Some(_) => {}
                 None => self.add_metadata(doc, id, value),
             }

@@ -48,7 +48,7 @@ fn merge_norms(sources: &[Source]) -> Option<Vec<u8>> {
     let mut merged = Vec::new();
     for Source { input, field, .. } in sources {
         let norms = field.norms()?;
-        field.docs().iter().filter(|&doc| input.segment.is_alive(doc)).for_each(|doc| merged.push(norms.get(doc)));
+        field.docs().iter().filter(|&doc| input.segment.is_kept(doc)).for_each(|doc| merged.push(norms.get(doc)));
     }
     Some(merged)
 }
@@ -126,7 +126,7 @@ fn merge_columns(sources: &[Source]) -> Option<ColumnRows> {
         field.docs().iter().for_each(|doc| {
             rank += 1;
             let end = column.first_row(rank) as usize;
-            if input.segment.is_alive(doc) {
+            if input.segment.is_kept(doc) {
                 rows.push(values[start..end].iter().copied());
             }
             start = end;

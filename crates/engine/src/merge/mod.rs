@@ -58,11 +58,11 @@ impl Merged {
         for input in inputs {
             // A segment leaves the list when its last document is deleted.
             let now = current.iter().find(|segment| segment.file().reference == input.file().reference);
-            if now.is_none_or(|now| now.live_docs() < input.live_docs()) {
-                let is_deleted = |doc| now.is_none_or(|now| !now.is_alive(doc));
-                deleted.extend((base..).zip(input.live()).filter(|&(_, doc)| is_deleted(doc)).map(|(new, _)| new));
+            if now.is_none_or(|now| now.kept_docs() < input.kept_docs()) {
+                let is_deleted = |doc| now.is_none_or(|now| !now.is_kept(doc));
+                deleted.extend((base..).zip(input.kept()).filter(|&(_, doc)| is_deleted(doc)).map(|(new, _)| new));
             }
-            base += input.live_docs();
+            base += input.kept_docs();
         }
         let mut output = self.output.without(&deleted, files, *term)?;
         let replace = |segment: &Segment| {
@@ -84,7 +84,7 @@ impl<'a> Input<'a> {
     fn new(segment: &'a Segment, base: DocId) -> Self {
         let mut places = vec![0; if segment.deleted_docs() > 0 { segment.max_doc() as usize } else { 0 }];
         if !places.is_empty() {
-            (0..).zip(segment.live()).for_each(|(place, doc)| places[doc as usize] = place);
+            (0..).zip(segment.kept()).for_each(|(place, doc)| places[doc as usize] = place);
         }
         Self { segment, base, places }
     }
@@ -99,7 +99,7 @@ impl<'a> Input<'a> {
         if !self.has_deletes() {
             return Some(self.base + doc);
         }
-        self.segment.is_alive(doc).then(|| self.base + self.places[doc as usize])
+        self.segment.is_kept(doc).then(|| self.base + self.places[doc as usize])
     }
 }
 
@@ -128,7 +128,7 @@ fn merge_ids<'a>(segments: &'a [Segment], out: &mut SectionWriter) -> Result<(Ve
     let (mut inputs, mut ids) = (Vec::new(), IdList::default());
     for segment in segments {
         inputs.push(Input::new(segment, ids.len()));
-        segment.live().for_each(|doc| ids.push(segment.id_bytes(doc)));
+        segment.kept().for_each(|doc| ids.push(segment.id_bytes(doc)));
     }
     ids.write(out)?;
     Ok((inputs, ids.len()))

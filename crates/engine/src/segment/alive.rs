@@ -1,10 +1,11 @@
-//! The file that says which of a segment's documents are live: one bit for each.
+//! The file that says which of a segment's documents are not deleted: one bit for each, nested ones included.
 
 use std::sync::Arc;
 
 use skerry_storage::Result;
 
 use super::DocId;
+use super::bits::Bits;
 use super::sections::{SectionWriter, Sections, Tag, WHOLE_FILE};
 use crate::files::{FileWriter, SealedFile};
 
@@ -13,8 +14,7 @@ const TAG: Tag = *b"live";
 
 pub struct Alive {
     pub file: Arc<SealedFile>,
-    pub words: Vec<u64>,
-    pub count: u32,
+    pub bits: Arc<Bits>,
 }
 
 impl Alive {
@@ -34,13 +34,6 @@ impl Alive {
     }
 
     fn new(file: Arc<SealedFile>, words: Vec<u64>) -> Self {
-        Self { file, count: words.iter().map(|word| word.count_ones()).sum(), words }
+        Self { file, bits: Arc::new(Bits::new(words)) }
     }
-}
-
-/// The words of a segment without deletes.
-pub fn all(max_doc: DocId) -> Vec<u64> {
-    let mut words = vec![u64::MAX; max_doc as usize / 64];
-    words.extend((!max_doc.is_multiple_of(64)).then(|| (1 << (max_doc % 64)) - 1));
-    words
 }

@@ -162,6 +162,18 @@ impl ColumnRows {
         self.push(distinct.into_iter());
     }
 
+    /// The column as it would be read back, without a file.
+    pub(super) fn into_column(self, docs: &[DocId], max_doc: DocId) -> std::io::Result<Column> {
+        let pack = |numbers: &[u64]| {
+            let mut bytes = Vec::new();
+            serialize_u64_based_column_values(&numbers, &[CodecType::Bitpacked], &mut bytes)?;
+            load_u64_based_column_values(OwnedBytes::new(bytes))
+        };
+        let starts = (self.values.len() > docs.len()).then(|| pack(&self.starts)).transpose()?;
+        let docs = FieldDocs::open(FieldDocs::encode(docs, max_doc)?, max_doc)?;
+        Ok(Column { docs, starts, values: pack(&self.values)?, bounds: None })
+    }
+
     pub(super) fn write(&self, out: &mut SectionWriter, id: FieldId, docs: &[DocId], max_doc: DocId) -> Result<()> {
         write_numbers(out, id, VALUES, &self.values, &[CodecType::Bitpacked])?;
         if self.values.len() > docs.len() {

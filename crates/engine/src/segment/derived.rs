@@ -25,7 +25,11 @@ impl From<FieldId> for FieldAddress<'_> {
 
 impl<'a> From<&'a Field> for FieldAddress<'a> {
     fn from(field: &'a Field) -> Self {
-        Self { id: field.id, key: field.key.as_deref(), is_feature: matches!(field.kind, FieldKind::RankFeature { .. }) }
+        Self {
+            id: field.id,
+            key: field.key.as_deref(),
+            is_feature: matches!(field.kind, FieldKind::RankFeature { .. }),
+        }
     }
 }
 

@@ -1,10 +1,12 @@
 //! All that a segment holds of one field.
 
 use std::ops::{Bound, Range};
+use std::sync::OnceLock;
 
 use skerry_model::mapping::{FieldId, IndexOptions};
 use skerry_storage::{AtPath, Result};
 
+use super::derived::{Keys, get_or_try_init, uninvert};
 use super::sections::{SectionWriter, Sections};
 use super::terms::Terms;
 use super::{Column, ColumnRows, DocId, FieldDocs, FieldStatistics, Norms, Term, TermCursor, TermsWriter};
@@ -17,6 +19,9 @@ pub struct FieldReader {
     norms: Option<Norms>,
     terms: Option<Terms>,
     column: Option<Column>,
+    /// For a field that has terms and no column.
+    uninverted: OnceLock<Box<Column>>,
+    keys: OnceLock<Keys>,
 }
 
 impl FieldReader {
@@ -28,7 +33,27 @@ impl FieldReader {
             terms: Terms::open(sections, id)?,
             column: Column::open(sections, id, &docs)?,
             docs,
+            uninverted: OnceLock::new(),
+            keys: OnceLock::new(),
         })
+    }
+
+    pub(super) fn of_column(column: Column, terms: Option<Terms>) -> Self {
+        let (docs, uninverted, keys) = (column.docs().clone(), OnceLock::new(), OnceLock::new());
+        Self { docs, norms: None, terms, column: Some(column), uninverted, keys }
+    }
+
+    pub(super) fn of_key(&self, key: &str, is_feature: bool) -> Result<Option<&Self>> {
+        let Some(terms) = &self.terms else { return Ok(None) };
+        get_or_try_init(&self.keys, || Keys::of(terms))?.reader(key, is_feature, terms, self.docs.max_doc())
+    }
+
+    pub(super) fn any_column(&self) -> Result<Option<&Column>> {
+        let (None, Some(terms)) = (&self.column, self.terms.as_ref().filter(|terms| terms.count() > 0)) else {
+            return Ok(self.column.as_ref());
+        };
+        let build = || uninvert(terms, self.docs.max_doc(), |ordinal, _| ordinal).map(Box::new);
+        get_or_try_init(&self.uninverted, build).map(|column| Some(&**column))
     }
 
     /// What `exists` matches.
@@ -42,6 +67,7 @@ impl FieldReader {
         self.norms.as_ref()
     }
 
+    /// Only a column that costs nothing to open. [`Segment::column`](super::Segment::column) also builds one.
     #[inline]
     pub fn column(&self) -> Option<&Column> {
         self.column.as_ref()

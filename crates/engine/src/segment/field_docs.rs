@@ -49,6 +49,10 @@ impl FieldDocs {
         self.sparse.is_none()
     }
 
+    pub(super) fn max_doc(&self) -> DocId {
+        self.max_doc
+    }
+
     pub fn count(&self) -> u32 {
         self.sparse.as_ref().map_or(self.max_doc, OptionalIndex::num_non_nulls)
     }

@@ -55,7 +55,7 @@ fn doc_mask(docs: DocId) -> u32 {
     (docs + 1).next_power_of_two() - 1
 }
 
-/// Ids in the order of their documents.
+/// Ids in the order of their documents. A nested document's is empty, and cannot be looked up.
 pub struct IdList {
     bytes: Vec<u8>,
     offsets: Vec<u64>,
@@ -92,7 +92,7 @@ impl IdList {
     /// The table leads to each id's last document. Returns the earlier ones.
     pub fn write(&self, out: &mut SectionWriter) -> Result<Vec<DocId>> {
         let (mut slots, mut replaced) = (vec![[0; 4]; self.len() as usize * 7 / 4 + 1], Vec::new());
-        for (doc, id) in (0..).zip(self.iter().map(HashedId::new)) {
+        for (doc, id) in (0..).zip(self.iter().map(HashedId::new)).filter(|(_, id)| !id.bytes.is_empty()) {
             let (index, earlier) = id.probe(&slots, self.len(), |doc| self.get(doc));
             slots[index] = id.slot(doc, self.len()).to_le_bytes();
             replaced.extend(earlier);

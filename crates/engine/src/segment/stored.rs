@@ -83,7 +83,7 @@ impl StoredWriter {
         if segment.deleted_docs() == 0 && size_bytes(&segment.contents.sections) >= MIN_COPIED_BYTES {
             return self.store.stack(reader.store).at(&self.path);
         }
-        segment.live().try_for_each(|doc| {
+        segment.kept().try_for_each(|doc| {
             check_cancelled()?;
             self.store.store_bytes(&reader.encoded(doc)?).at(&self.path)
         })

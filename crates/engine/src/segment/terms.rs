@@ -1,5 +1,6 @@
 //! A field's terms: tantivy's sorted dictionary, which leads to each term's postings.
 
+use std::borrow::Cow;
 use std::ops::{Bound, Range};
 use std::sync::Arc;
 
@@ -39,10 +40,15 @@ pub struct FieldStatistics {
     pub total_tokens: u64,
 }
 
+#[derive(Clone)]
 pub struct Terms {
     file: Arc<SealedFile>,
     dictionary: Dictionary<RangeSSTable>,
     postings: OwnedBytes,
+    /// For one key of a field that has keys: the key and a zero byte. Only the terms that start so are seen, less it.
+    prefix: Vec<u8>,
+    /// Where the terms that are seen lie in the dictionary.
+    seen: Range<u64>,
     pub options: IndexOptions,
     pub statistics: FieldStatistics,
 }
@@ -52,16 +58,29 @@ impl Terms {
         let Some(summary) = sections.get(id, STATISTICS) else { return Ok(None) };
         let file = sections.file.clone();
         let (options, statistics) = parse_summary(&summary).ok_or_else(|| file.damaged("its statistics are wrong"))?;
-        let dictionary = Dictionary::from_bytes(sections.require(id, DICTIONARY)?).map_err(|e| file.damaged(e))?;
-        Ok(Some(Self { file, dictionary, postings: sections.require(id, POSTINGS)?, options, statistics }))
+        let dictionary =
+            Dictionary::<RangeSSTable>::from_bytes(sections.require(id, DICTIONARY)?).map_err(|e| file.damaged(e))?;
+        let (postings, seen) = (sections.require(id, POSTINGS)?, 0..dictionary.num_terms() as u64);
+        Ok(Some(Self { file, dictionary, postings, prefix: Vec::new(), seen, options, statistics }))
+    }
+
+    pub fn of_key(&self, key: &[u8]) -> Result<Self> {
+        let prefix = [key, &[0]].concat();
+        let seen = self.ordinals(Bound::Included(&prefix), Bound::Excluded(&[key, &[1]].concat()))?;
+        Ok(Self { prefix, seen, ..self.clone() })
     }
 
     pub fn count(&self) -> u64 {
-        self.dictionary.num_terms() as u64
+        self.seen.end - self.seen.start
+    }
+
+    /// A term as the dictionary has it.
+    fn whole<'a>(&self, term: &'a [u8]) -> Cow<'a, [u8]> {
+        if self.prefix.is_empty() { term.into() } else { [&self.prefix, term].concat().into() }
     }
 
     pub fn get<'a>(&'a self, term: &[u8], norms: Option<&'a Norms>) -> Result<Option<Term<'a>>> {
-        Ok(self.checked(self.dictionary.get(term))?.map(|range| self.term_at(&range, norms)))
+        Ok(self.checked(self.dictionary.get(self.whole(term)))?.map(|range| self.term_at(&range, norms)))
     }
 
     fn term_at<'a>(&'a self, range: &Range<u64>, norms: Option<&'a Norms>) -> Term<'a> {
@@ -82,14 +101,16 @@ impl Terms {
             return Ok(TermCursor::default());
         }
         let from = match lower {
-            Bound::Included(term) => self.dictionary.range().ge(term),
-            Bound::Excluded(term) => self.dictionary.range().gt(term),
-            Bound::Unbounded => self.dictionary.range(),
+            Bound::Included(term) => self.dictionary.range().ge(self.whole(term)),
+            Bound::Excluded(term) => self.dictionary.range().gt(self.whole(term)),
+            Bound::Unbounded if self.prefix.is_empty() => self.dictionary.range(),
+            Bound::Unbounded => self.dictionary.range().ge(&self.prefix),
         };
-        let between = match upper {
-            Bound::Included(term) => from.le(term),
-            Bound::Excluded(term) => from.lt(term),
-            Bound::Unbounded => from,
+        let between = match (upper, self.prefix.split_last()) {
+            (Bound::Included(term), _) => from.le(self.whole(term)),
+            (Bound::Excluded(term), _) => from.lt(self.whole(term)),
+            (Bound::Unbounded, Some((_, key))) => from.lt([key, &[1]].concat()),
+            (Bound::Unbounded, None) => from,
         };
         Ok(TermCursor(Some(Stream { terms: self, norms, stream: self.checked(between.into_stream())? })))
     }
@@ -110,18 +131,24 @@ impl Terms {
 
     /// The term's ordinal as a range, which is empty if the term is absent.
     fn around(&self, term: &[u8]) -> Result<Range<u64>> {
-        Ok(match self.checked(self.dictionary.term_ord_or_next(term))? {
-            TermOrdHit::Exact(ordinal) => ordinal..ordinal + 1,
-            TermOrdHit::Next(ordinal) => ordinal.min(self.count())..ordinal.min(self.count()),
+        let among_seen = |ordinal: u64| ordinal.clamp(self.seen.start, self.seen.end) - self.seen.start;
+        Ok(match self.checked(self.dictionary.term_ord_or_next(self.whole(term)))? {
+            TermOrdHit::Exact(ordinal) => among_seen(ordinal)..among_seen(ordinal + 1),
+            TermOrdHit::Next(ordinal) => among_seen(ordinal)..among_seen(ordinal),
         })
     }
 
-    pub fn of_ordinals(&self, ordinals: &[u64], each: impl FnMut(&[u8])) -> Result<()> {
-        let found_all = self.checked(self.dictionary.sorted_ords_to_term_cb(ordinals, each))?;
+    pub fn of_ordinals(&self, ordinals: &[u64], mut each: impl FnMut(&[u8])) -> Result<()> {
+        let ordinals: Cow<[u64]> = match self.seen.start {
+            0 => ordinals.into(),
+            first => ordinals.iter().map(|ordinal| ordinal + first).collect(),
+        };
+        let each = |term: &[u8]| each(term.get(self.prefix.len()..).unwrap_or_default());
+        let found_all = self.checked(self.dictionary.sorted_ords_to_term_cb(&ordinals, each))?;
         if found_all { Ok(()) } else { Err(self.file.damaged("a column names a term that its dictionary lacks")) }
     }
 
-    fn checked<T>(&self, result: std::io::Result<T>) -> Result<T> {
+    pub(super) fn checked<T>(&self, result: std::io::Result<T>) -> Result<T> {
         result.map_err(|error| self.file.damaged(error))
     }
 }
@@ -171,7 +198,7 @@ impl<'a> TermCursor<'a> {
 
     #[inline]
     pub fn key(&self) -> &[u8] {
-        self.0.as_ref().map_or(&[], |open| open.stream.key())
+        self.0.as_ref().map_or(&[], |open| &open.stream.key()[open.terms.prefix.len()..])
     }
 }
 

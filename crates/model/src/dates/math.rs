@@ -17,8 +17,18 @@ pub struct DateContext<'a> {
 }
 
 impl DateContext<'_> {
+    /// The millisecond that a query's date stands for.
+    pub fn evaluate(&self, text: &str, field_format: &DateFormat, rounding: Rounding) -> Result<i64, ApiError> {
+        self.instant(text, field_format, rounding).map(|instant| instant.millis)
+    }
+
     /// The instant that a query's date stands for.
-    pub(crate) fn evaluate(&self, text: &str, field_format: &DateFormat, rounding: Rounding) -> Result<Instant, ApiError> {
+    pub(crate) fn instant(
+        &self,
+        text: &str,
+        field_format: &DateFormat,
+        rounding: Rounding,
+    ) -> Result<Instant, ApiError> {
         let format = self.format.unwrap_or(field_format);
         let zone = self.time_zone.unwrap_or(&Zone::UTC);
         let read = |date, rounding| format.read(date, zone, rounding).ok_or_else(|| invalid(format.misfit(date)));
@@ -33,7 +43,11 @@ impl DateContext<'_> {
             (step, math) = Step::parse(math).map_err(refuse)?;
             let millis = step.apply(instant.millis, zone, rounding);
             let millis = millis.ok_or_else(|| refuse("the date is out of range".to_owned()))?;
-            instant = if let Step::Round(_) = step { Instant::rounded(millis, rounding) } else { Instant { millis, ..instant } };
+            instant = if let Step::Round(_) = step {
+                Instant::rounded(millis, rounding)
+            } else {
+                Instant { millis, ..instant }
+            };
         }
         Ok(instant)
     }
@@ -43,7 +57,7 @@ impl DateContext<'_> {
         if text.starts_with("now") {
             return Err(invalid("Skerry does not support [now] in a document".to_owned()));
         }
-        self.evaluate(text, format, Rounding::Down).map(|instant| instant.millis)
+        self.evaluate(text, format, Rounding::Down)
     }
 }
 

@@ -46,7 +46,7 @@ enum Layout {
 
 /// Which end is meant by a date that covers a span of time, such as a day.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Rounding {
+pub enum Rounding {
     Down,
     Up,
 }

@@ -46,7 +46,7 @@ impl Zone {
         }
     }
 
-    pub(super) fn offset_at(&self, millis: i64) -> Offset {
+    pub fn offset_at(&self, millis: i64) -> Offset {
         match &self.0 {
             Rules::Fixed(offset) => *offset,
             Rules::Named(zone) => {
@@ -54,6 +54,13 @@ impl Zone {
                 zone.to_offset(Timestamp::from_millisecond(millis).unwrap_or(nearest))
             }
         }
+    }
+
+    /// The first time after this one at which the offset may change.
+    pub fn next_transition(&self, millis: i64) -> Option<i64> {
+        let Rules::Named(zone) = &self.0 else { return None };
+        let from = Timestamp::from_millisecond(millis.max(Timestamp::MIN.as_millisecond())).ok()?;
+        zone.following(from).next().map(|transition| transition.timestamp().as_millisecond())
     }
 
     pub(super) fn wall_clock(&self, millis: i64) -> Option<DateTime> {

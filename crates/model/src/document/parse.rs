@@ -11,8 +11,7 @@ use crate::source::{Reader, Scalar, Token};
 use crate::{ApiError, ErrorKind};
 
 pub fn parse_document(mapping: &Mapping, settings: &IndexSettings, source: &[u8]) -> Result<Parsed, ApiError> {
-    let parse = |mapping| Parser::run(mapping, settings, source, false).map_err(as_document_error);
-    let recorder = parse(mapping)?;
+    let recorder = Parser::run(mapping, settings, source, false).map_err(as_document_error)?;
     if recorder.new_fields.is_empty() {
         return Ok(Parsed::Document(recorder.document));
     }
@@ -95,7 +94,7 @@ impl<'a> Parser<'a> {
         match place {
             Place::Object(object, _) if object.nested && scope.is_some() => {
                 self.recorder.open_nested(&self.path)?;
-                read(self, scope).and_then(|()| self.recorder.close_nested(object))
+                read(self, scope).map(|()| self.recorder.close_nested(object))
             }
             _ => read(self, scope),
         }
@@ -226,8 +225,11 @@ impl<'a> Parser<'a> {
     fn add(&mut self, kind: DynamicKind, dynamic: Dynamic) -> Result<bool, ApiError> {
         let is_plain = self.mapping.template(&self.path, &kind).is_none();
         match dynamic {
+            _ if self.recorder.skips_new_field(&self.path, &kind) => Ok(false),
             Dynamic::IgnoreWithoutTemplate if is_plain => Ok(false),
-            Dynamic::RefuseWithoutTemplate if is_plain => Err(not_in_strict_mapping("strict_allow_templates", &self.path)),
+            Dynamic::RefuseWithoutTemplate if is_plain => {
+                Err(not_in_strict_mapping("strict_allow_templates", &self.path))
+            }
             _ => self.recorder.new_fields.add(self.mapping, &self.path, kind).map(|()| is_plain),
         }
     }

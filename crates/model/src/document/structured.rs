@@ -54,7 +54,8 @@ impl Recorder<'_> {
                 if has_height && field.form == Form::FlatPoint {
                     return Err(unfit(field, "it has a third coordinate, and [ignore_z_value] is false"));
                 }
-                let point = if self.ignores_malformed(field) { point.normalized() } else { point.checked().map_err(misfit)? };
+                let point =
+                    if self.ignores_malformed(field) { point.normalized() } else { point.checked().map_err(misfit)? };
                 self.push(field, StoredValue::Number(point.encode()));
                 Ok(field.multi_fields.first().map(|_| point.geohash(MAX_GEOHASH_LENGTH)).into_iter().collect())
             }
@@ -68,7 +69,7 @@ impl Recorder<'_> {
                 let mut inputs = Vec::new();
                 for suggestion in options.suggestions(json).map_err(misfit)? {
                     if suggestion.input.trim().is_empty() {
-                        self.note_ignored(field);
+                        self.note_ignored(&field.path);
                         continue;
                     }
                     inputs.push(suggestion.input.clone());
@@ -116,7 +117,13 @@ impl Recorder<'_> {
         self.keyed_within(reader, field, &mut key.to_owned(), 0)
     }
 
-    fn keyed_within(&mut self, reader: &mut Reader<'_>, field: &Field, key: &mut String, depth: u32) -> Result<(), ApiError> {
+    fn keyed_within(
+        &mut self,
+        reader: &mut Reader<'_>,
+        field: &Field,
+        key: &mut String,
+        depth: u32,
+    ) -> Result<(), ApiError> {
         let leaf = match reader.token()? {
             Token::Array => return reader.elements(|reader| self.keyed_within(reader, field, key, depth)),
             Token::Object => {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{MAX_TERM_BYTES, Nested, ParsedDocument, StoredValue};
 use crate::mapping::{
-    DynamicFields, Field, FieldId, FieldKind, Form, Mapping, NumberKind, Object, decode_i64, feature_code,
+    DynamicFields, DynamicKind, Field, FieldKind, Form, Mapping, NumberKind, Object, decode_i64, feature_code,
     feature_of_code, metadata, parse_binary, parse_ip, unparsable,
 };
 use crate::settings::{IndexSettings, MappingSettings};
@@ -16,6 +16,7 @@ const MAX_POSITIONS: u64 = i32::MAX as u64;
 pub(super) struct Recorder<'a> {
     pub mapping: &'a Mapping,
     pub settings: &'a MappingSettings,
+    total_fields_limit: usize,
     /// The document was accepted before, so nothing in it is refused and nothing joins the mapping.
     pub is_replay: bool,
     pub document: ParsedDocument,
@@ -30,8 +31,9 @@ impl<'a> Recorder<'a> {
     pub fn new(mapping: &'a Mapping, settings: &'a IndexSettings, source_bytes: usize, is_replay: bool) -> Self {
         let (strings, values) = (String::with_capacity(source_bytes), Vec::with_capacity(24));
         let document = ParsedDocument { strings, values, ..ParsedDocument::default() };
+        let total_fields_limit = settings.total_fields_limit as usize;
         let (settings, new_fields) = (&settings.mapping, DynamicFields::default());
-        Self { mapping, settings, is_replay, document, new_fields, open: Vec::new(), positions: 0 }
+        Self { mapping, settings, total_fields_limit, is_replay, document, new_fields, open: Vec::new(), positions: 0 }
     }
 
     pub fn open_nested(&mut self, path: &str) -> Result<(), ApiError> {
@@ -47,21 +49,21 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    pub fn close_nested(&mut self, object: Object) -> Result<(), ApiError> {
+    pub fn close_nested(&mut self, object: Object) {
         self.add_constants();
-        let Some(nested) = self.open.pop() else { return Ok(()) };
+        let Some(nested) = self.open.pop() else { return };
         let to_parent = object.include_in_parent == Some(true);
         if let Some(parent) = self.open.last_mut().filter(|_| to_parent) {
             parent.values.extend_from_slice(&nested.values);
         }
         // A parent that is included in the root brings these values there itself.
         let strings = &self.document.strings;
-        let via_parent = to_parent && self.open.last().is_some_and(|parent| self.mapping.joins_root(&strings[parent.path.clone()]));
+        let via_parent =
+            to_parent && self.open.last().is_some_and(|parent| self.mapping.joins_root(&strings[parent.path.clone()]));
         if (object.include_in_root == Some(true) && !via_parent) || (to_parent && self.open.is_empty()) {
             self.document.values.extend_from_slice(&nested.values);
         }
         self.document.nested.push(nested);
-        Ok(())
     }
 
     /// Adds what follows from the document as a whole.
@@ -86,11 +88,23 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// Whether a new field is left out, and noted as ignored, because the mapping is full.
+    pub fn skips_new_field(&mut self, path: &str, kind: &DynamicKind) -> bool {
+        let is_skipped = self.settings.ignore_dynamic_beyond_limit
+            && self.mapping.size() + self.mapping.size_of_new(path, kind) > self.total_fields_limit;
+        if is_skipped {
+            self.note_ignored(path);
+        }
+        is_skipped
+    }
+
     pub fn doc_count(&mut self, value: &Scalar<'_>) -> Result<(), ApiError> {
         let count = FieldKind::Number(NumberKind::Long).encode_scalar(value, false).map(decode_i64);
         let is_first = self.document.values.iter().all(|(field, _)| *field != metadata::DOC_COUNT);
         match count {
-            Ok(count @ 1..) if is_first => self.document.values.push((metadata::DOC_COUNT, StoredValue::Number(count as u64))),
+            Ok(count @ 1..) if is_first => {
+                self.document.values.push((metadata::DOC_COUNT, StoredValue::Number(count as u64)))
+            }
             _ => self.refuse(unparsable("Field [_doc_count] must be one positive integer".to_owned()))?,
         }
         Ok(())
@@ -109,7 +123,10 @@ impl<'a> Recorder<'a> {
         copy: &mut Option<Range<usize>>,
     ) -> Result<(), ApiError> {
         let is_null = |value: &Scalar<'_>| {
-            value.text.is_empty() && matches!(field.kind, FieldKind::Number(_)) && field.form == Form::Plain && self.coerces(field)
+            value.text.is_empty()
+                && matches!(field.kind, FieldKind::Number(_))
+                && field.form == Form::Plain
+                && self.coerces(field)
         };
         let recorded = match (value.filter(|value| !is_null(value)), &field.null_value) {
             (Some(value), _) => self.record(field, value, copy),
@@ -126,7 +143,9 @@ impl<'a> Recorder<'a> {
         let stored = match &field.kind {
             FieldKind::Text | FieldKind::Keyword => return self.record_text(field, text, copy),
             FieldKind::Number(_) if field.form == Form::TokenCount => return self.record_text(field, text, copy),
-            kind if kind.is_numeric() => StoredValue::Number(kind.encode_scalar(value, self.coerces(field)).map_err(misfit)?),
+            kind if kind.is_numeric() => {
+                StoredValue::Number(kind.encode_scalar(value, self.coerces(field)).map_err(misfit)?)
+            }
             FieldKind::Ip => self.keep_term(&parse_ip(text).map_err(misfit)?),
             FieldKind::Binary if !field.doc_values => return Ok(()),
             FieldKind::Binary => self.keep_term(&parse_binary(text).map_err(misfit)?),
@@ -151,7 +170,8 @@ impl<'a> Recorder<'a> {
             _ if !(field.indexed || field.doc_values) || field.is_too_long(text) => return Ok(()),
             _ => {}
         }
-        if text.len() > MAX_TERM_BYTES && (field.type_name == "keyword" || field.analyzer.as_deref() == Some("keyword")) {
+        if text.len() > MAX_TERM_BYTES && (field.type_name == "keyword" || field.analyzer.as_deref() == Some("keyword"))
+        {
             return Err(immense_term(&field.path, text.len()));
         }
         let range = copy.get_or_insert_with(|| self.keep(text)).clone();
@@ -200,9 +220,13 @@ impl<'a> Recorder<'a> {
         if !self.ignores_malformed(field) {
             return self.refuse(error);
         }
-        let name: (FieldId, _) = (metadata::IGNORED, StoredValue::Keyword(self.keep(&field.path)));
-        self.document.values.push(name);
+        self.note_ignored(&field.path);
         Ok(())
+    }
+
+    pub fn note_ignored(&mut self, path: &str) {
+        let name = StoredValue::Keyword(self.keep(path));
+        self.document.values.push((metadata::IGNORED, name));
     }
 
     /// Refuses the document, or in a replay carries on.

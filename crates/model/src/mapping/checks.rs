@@ -49,7 +49,8 @@ impl Mapping {
             }
             _ => return Ok(()),
         };
-        Err(ErrorKind::IllegalArgument.because(format!("Invalid [copy_to] from [{}] to [{target}]: {fault}", field.path)))
+        Err(ErrorKind::IllegalArgument
+            .because(format!("Invalid [copy_to] from [{}] to [{target}]: {fault}", field.path)))
     }
 
     fn check_alias(&self, alias: &str, target: &str) -> Result<(), ApiError> {

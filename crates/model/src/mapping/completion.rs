@@ -61,13 +61,18 @@ impl CompletionOptions {
 
     /// Reads one value of a document: a text, or an object with `input`, `weight` and `contexts`.
     pub(crate) fn suggestions(&self, json: &Value) -> Result<Vec<Suggestion>, ApiError> {
-        let (mut inputs, mut weight, mut contexts) = (if json.is_object() { &[] } else { one_or_many(json) }, 1, vec![]);
+        let (mut inputs, mut weight, mut contexts) =
+            (if json.is_object() { &[] } else { one_or_many(json) }, 1, vec![]);
         for (name, value) in json.as_object().into_iter().flatten() {
             match name.as_str() {
                 "input" => inputs = one_or_many(value),
                 "weight" => weight = parse_weight(value)?,
                 "contexts" => contexts = self.given_contexts(value)?,
-                _ => return Err(invalid(format!("unknown field name [{name}], must be one of [input, weight, contexts]"))),
+                _ => {
+                    return Err(invalid(format!(
+                        "unknown field name [{name}], must be one of [input, weight, contexts]"
+                    )));
+                }
             }
         }
         let mut suggestions = Vec::new();

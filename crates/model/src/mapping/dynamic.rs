@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Form, Mapping, Template, check_new_path, split_path, type_conflict};
+use super::{Field, Form, Mapping, Template, check_new_path, split_path, type_conflict};
 use crate::dates::DateFormat;
 use crate::settings::IndexSettings;
 use crate::source::{Scalar, ScalarKind};
@@ -113,10 +113,14 @@ impl Mapping {
         let mut grown = self.clone();
         for (path, kind) in &fields.kinds {
             let (parent, object) = grown.enclosing(path);
-            if (object.flat || parent == split_path(path).0) && grown.node(path).is_none() {
-                let template = self.template(path, kind);
-                let definition = template.map_or_else(|| kind.definition(), |found| found.definition(path, kind));
-                grown.put_property(parent, path[parent.len()..].trim_start_matches('.'), &definition)?;
+            let has_place = (object.flat || parent == split_path(path).0) && grown.node(path).is_none();
+            let is_full = || grown.size() + self.size_of_new(path, kind) > settings.total_fields_limit as usize;
+            if has_place && !(settings.mapping.ignore_dynamic_beyond_limit && is_full()) {
+                grown.put_property(
+                    parent,
+                    path[parent.len()..].trim_start_matches('.'),
+                    &self.definition_of(path, kind),
+                )?;
             }
         }
         for (path, value) in &fields.constants {
@@ -130,6 +134,30 @@ impl Mapping {
             grown.check(settings)?;
         }
         Ok(grown)
+    }
+
+    fn definition_of(&self, path: &str, kind: &DynamicKind) -> Value {
+        self.template(path, kind).map_or_else(|| kind.definition(), |template| template.definition(path, kind))
+    }
+
+    /// What counts towards the limit on fields.
+    pub(crate) fn size(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// What a new field would add to that.
+    pub(crate) fn size_of_new(&self, path: &str, kind: &DynamicKind) -> usize {
+        1 + self.definition_of(path, kind)["fields"].as_object().map_or(0, |fields| fields.len())
+    }
+
+    /// A sample of the fields that each dynamic template makes.
+    pub fn template_fields(&self) -> Vec<Field> {
+        let templates = self.root.templates.iter().flatten().filter(|template| !template.depends_on_name());
+        templates.filter_map(|template| template.sample().ok()).flat_map(|sample| sample.fields).collect()
+    }
+
+    pub(crate) fn has_templates(&self) -> bool {
+        self.root.templates.as_ref().is_some_and(|templates| !templates.is_empty())
     }
 
     pub(crate) fn template(&self, path: &str, kind: &DynamicKind) -> Option<&Template> {

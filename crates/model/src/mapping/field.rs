@@ -38,7 +38,7 @@ pub mod metadata {
     pub const ROUTING: FieldId = FieldId(u32::MAX - 4);
     /// When a tombstone's document was deleted, in milliseconds.
     pub const DELETED_AT: FieldId = FieldId(u32::MAX - 5);
-    /// Terms: the names of the fields whose values were malformed or too long.
+    /// Terms: the names of the fields whose values were left out as malformed.
     pub const IGNORED: FieldId = FieldId(u32::MAX - 6);
     /// How many documents this one stands for in a bucket, where that is not 1.
     pub const DOC_COUNT: FieldId = FieldId(u32::MAX - 7);
@@ -109,7 +109,9 @@ pub(crate) enum Form {
     TokenCount,
     /// The one value that every document has. The first document to give one decides it, if the mapping does not.
     Constant(Option<String>),
-    Flattened { depth_limit: u32 },
+    Flattened {
+        depth_limit: u32,
+    },
     /// A point without a third coordinate.
     FlatPoint,
 }
@@ -173,6 +175,16 @@ impl Field {
 
     pub fn is_flattened(&self) -> bool {
         matches!(self.form, Form::Flattened { .. })
+    }
+
+    /// Whether the field holds keys of its own, which the mapping does not list.
+    pub fn has_keys(&self) -> bool {
+        self.is_flattened() || matches!(self.kind, FieldKind::RankFeatures { .. })
+    }
+
+    /// Whether an object in a source is one value of the field.
+    pub fn takes_objects(&self) -> bool {
+        self.has_keys() || matches!(self.kind, FieldKind::GeoPoint | FieldKind::Range(_) | FieldKind::Completion(_))
     }
 
     /// The value of a `constant_keyword`, once it has one.

@@ -104,7 +104,8 @@ impl FieldKind {
     /// Writes a date in the given format, or else the field's. `None` for any other kind.
     pub fn format_date(&self, encoded: u64, format: Option<&DateFormat>, zone: &Zone) -> Option<String> {
         let number = decode_i64(encoded);
-        let instant = if let Self::DateNanos(_) = self { Instant::of_nanos(number) } else { Instant::of_millis(number) };
+        let instant =
+            if let Self::DateNanos(_) = self { Instant::of_nanos(number) } else { Instant::of_millis(number) };
         self.date_format().map(|own| format.unwrap_or(own).write(instant, zone))
     }
 
@@ -121,7 +122,7 @@ impl FieldKind {
         let instant = |format| {
             // A number that the field's format cannot read is milliseconds.
             let millis = literal.as_i64().filter(|_| dates.format.is_none()).map(Instant::of_millis);
-            dates.evaluate(&value.text, format, rounding).or_else(|error| millis.ok_or(error))
+            dates.instant(&value.text, format, rounding).or_else(|error| millis.ok_or(error))
         };
         let encoded = match self {
             Self::Number(kind @ NumberKind::HalfFloat) => {
@@ -133,7 +134,8 @@ impl FieldKind {
             }
             Self::Number(kind) => {
                 // Elasticsearch searches bytes and shorts as integers.
-                let searched_as = if matches!(kind, NumberKind::Byte | NumberKind::Short) { NumberKind::Integer } else { *kind };
+                let searched_as =
+                    if matches!(kind, NumberKind::Byte | NumberKind::Short) { NumberKind::Integer } else { *kind };
                 let Truncated { encoded, rest } = searched_as.parse_integer(&value.text)?;
                 return Ok(Nearest { encoded, literal_is: rest });
             }

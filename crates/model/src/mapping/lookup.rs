@@ -101,6 +101,13 @@ impl Mapping {
         self.root.routing_required
     }
 
+    /// Whether the values of a nested object are indexed in the root document too.
+    pub(crate) fn joins_root(&self, path: &str) -> bool {
+        let Some(Node::Object(object)) = self.node(path) else { return false };
+        let parent_joins = || self.nested_parent(path).is_none_or(|parent| self.joins_root(parent));
+        object.include_in_root == Some(true) || (object.include_in_parent == Some(true) && parent_joins())
+    }
+
     /// The nearest object around a full name. The root's name is empty.
     pub(crate) fn enclosing<'a>(&self, path: &'a str) -> (&'a str, Object) {
         let object = |ancestor| match self.node(ancestor)? {

@@ -116,7 +116,8 @@ impl Mapping {
             return Err(unsupported(path, other));
         }
         let target = definition.get("path").and_then(Value::as_str);
-        let target = target.ok_or_else(|| unparsable(format!("The [path] property must be specified for field [{path}].")))?;
+        let target =
+            target.ok_or_else(|| unparsable(format!("The [path] property must be specified for field [{path}].")))?;
         self.add_alias(path.to_owned(), target.to_owned());
         Ok(())
     }
@@ -180,8 +181,12 @@ impl Object {
             ]
         };
         let reason = match fixed(self).into_iter().zip(fixed(new)).find(|(old, new)| old != new) {
-            _ if self.nested && !new.nested => format!("cannot change object mapping [{path}] from nested to non-nested"),
-            _ if new.nested && !self.nested => format!("cannot change object mapping [{path}] from non-nested to nested"),
+            _ if self.nested && !new.nested => {
+                format!("cannot change object mapping [{path}] from nested to non-nested")
+            }
+            _ if new.nested && !self.nested => {
+                format!("cannot change object mapping [{path}] from non-nested to nested")
+            }
             Some(((name, _), _)) => format!("the [{name}] parameter can't be updated for the object mapping [{path}]"),
             None => return Ok(()),
         };
@@ -194,7 +199,7 @@ fn parse_templates(json: &Value) -> Result<Vec<Template>, ApiError> {
         return Err(expected(ROOT, "dynamic_templates", "an array of named objects", json));
     }
     let templates = one_or_many(json).iter().cloned().map(Template::try_from).collect::<Result<Vec<_>, _>>()?;
-    templates.iter().try_for_each(Template::check).map(|()| templates)
+    templates.iter().try_for_each(|template| template.sample().map(drop)).map(|()| templates)
 }
 
 fn parse_source(json: &Value) -> Result<SourceFilter, ApiError> {

@@ -74,7 +74,10 @@ impl NumberKind {
         if !range.contains(&whole) {
             return Err(invalid(text, &format!("is out of range for {name}")));
         }
-        Ok(Truncated { encoded: if self == Self::UnsignedLong { whole as u64 } else { encode_i64(whole as i64) }, rest })
+        Ok(Truncated {
+            encoded: if self == Self::UnsignedLong { whole as u64 } else { encode_i64(whole as i64) },
+            rest,
+        })
     }
 
     fn integer_range(self) -> (RangeInclusive<i128>, &'static str) {
@@ -94,7 +97,9 @@ impl NumberKind {
             Self::Float => text.parse::<f32>().map(f64::from),
             Self::HalfFloat => text.parse().map(|float| half::f16::from_f32(float).to_f64()),
             // Halves round up, as in Java. Elasticsearch multiplies by the inverse, which shows in the last digit.
-            Self::ScaledFloat(factor) => text.parse().map(|number: f64| (number * factor + 0.5).floor() * factor.recip()),
+            Self::ScaledFloat(factor) => {
+                text.parse().map(|number: f64| (number * factor + 0.5).floor() * factor.recip())
+            }
             _ => text.parse(),
         };
         let number = number.ok().filter(|number| !number.is_nan()).ok_or_else(|| invalid(text, "is not a number"))?;

@@ -43,8 +43,10 @@ impl Mapping {
             return Some(json!({"type": "alias", "path": target}));
         }
         let field = self.field(path)?;
-        let declared = field.multi_fields.iter().map(|id| &self.fields[id.index()]).filter(|sub| sub.shingles.is_none());
-        let inside: BTreeMap<_, _> = declared.map(|sub| (&sub.path[path.len() + 1..], self.field_json(&sub.path))).collect();
+        let declared =
+            field.multi_fields.iter().map(|id| &self.fields[id.index()]).filter(|sub| sub.shingles.is_none());
+        let inside: BTreeMap<_, _> =
+            declared.map(|sub| (&sub.path[path.len() + 1..], self.field_json(&sub.path))).collect();
         let mut shown = field.definition.clone();
         shown.extend(present([("fields", (!inside.is_empty()).then(|| json!(inside)))]));
         Some(shown.into())

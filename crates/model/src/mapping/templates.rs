@@ -40,19 +40,24 @@ impl Template {
         self.json.as_object().and_then(|named| named.keys().next()).map_or("", String::as_str)
     }
 
-    /// Refuses a template that could define no field, whatever the field's first value.
-    pub fn check(&self) -> Result<(), ApiError> {
+    pub fn depends_on_name(&self) -> bool {
+        self.json.to_string().contains("{name}")
+    }
+
+    /// A mapping with one field from this template. It fails if the template could define none, whatever the value.
+    pub fn sample(&self) -> Result<Mapping, ApiError> {
         use DynamicKind::*;
         let mut failure = None;
         for kind in [Text, Long, Float, Boolean, Date(None), Object] {
             if self.types.passes(kind.detected_type()) {
-                match Mapping::default().put_property("", "field", &self.definition("field", &kind)) {
-                    Ok(()) => return Ok(()),
+                let mut sample = Mapping::default();
+                match sample.put_property("", "field", &self.definition("field", &kind)) {
+                    Ok(()) => return Ok(sample),
                     Err(error) => failure = failure.or(Some(error)),
                 }
             }
         }
-        let Some(cause) = failure else { return Ok(()) };
+        let Some(cause) = failure else { return Ok(Mapping::default()) };
         Err(unparsable(format!("dynamic template [{}] has invalid content: {cause}", self.name())).caused_by(cause))
     }
 
@@ -106,7 +111,7 @@ impl Condition {
                     .map_err(|_| expected(parameters.path, name, "a regular expression", &text)),
                 false => Ok(Pattern::Wildcard(text)),
             };
-            texts?.into_iter().map(pattern).collect()
+            texts?.into_iter().map(pattern).collect::<Result<Vec<_>, _>>()
         });
         Ok(Self { wanted: wanted?, unwanted: unwanted? })
     }

@@ -51,7 +51,11 @@ impl FieldKind {
             Bound::Unbounded | Bound::Included(Value::Null) | Bound::Excluded(Value::Null) => Ok(Some(unbounded)),
             Bound::Included(literal) | Bound::Excluded(literal) => {
                 let address = u128::from_be_bytes(parse_ip(&Scalar::single(literal)?.text)?);
-                Ok::<_, ApiError>(address.checked_add_signed(if matches!(bound, Bound::Excluded(_)) { inward } else { 0 }))
+                Ok::<_, ApiError>(address.checked_add_signed(if matches!(bound, Bound::Excluded(_)) {
+                    inward
+                } else {
+                    0
+                }))
             }
         };
         let ends = end(lower, 0, 1)?.zip(end(upper, u128::MAX, -1)?);

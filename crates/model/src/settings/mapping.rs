@@ -11,6 +11,8 @@ pub struct MappingSettings {
     pub nested_fields_limit: u32,
     pub nested_objects_limit: u32,
     pub field_name_length_limit: u32,
+    /// A new field that would pass the limit on fields is left out, and its document accepted.
+    pub ignore_dynamic_beyond_limit: bool,
     /// For the fields that do not say.
     pub ignore_malformed: bool,
     pub coerce: bool,
@@ -42,6 +44,7 @@ impl Default for MappingSettings {
             nested_objects_limit: 10_000,
             field_name_length_limit: MAX_INTEGER,
             ignore_malformed: false,
+            ignore_dynamic_beyond_limit: false,
             coerce: true,
             similarities: BTreeMap::new(),
         }
@@ -64,7 +67,7 @@ impl MappingSettings {
             }
             "mapping.ignore_malformed" => self.ignore_malformed = flag()?,
             "mapping.coerce" => self.coerce = flag()?,
-            "mapping.total_fields.ignore_dynamic_beyond_limit" if !flag()? => {}
+            "mapping.total_fields.ignore_dynamic_beyond_limit" => self.ignore_dynamic_beyond_limit = flag()?,
             other => match other.strip_prefix("similarity.").and_then(|rest| rest.rsplit_once('.')) {
                 Some((similarity, parameter)) => {
                     let set = self.similarities.entry(similarity.to_owned()).or_default().set(parameter, text);

@@ -4,6 +4,7 @@ mod allocation;
 mod blocks;
 mod copies;
 mod known;
+mod mapping;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +18,7 @@ use serde_json::{Map, Value};
 pub use allocation::{AllocationRules, NodeAttribute, plain_tier};
 pub use blocks::{BLOCKS, Block, Use};
 pub use copies::{ActiveShards, AutoExpandReplicas};
+pub use mapping::{MappingSettings, Similarity};
 
 use self::known::Changes;
 use crate::names::wildcard_match;
@@ -58,6 +60,7 @@ pub struct IndexSettings {
     pub max_terms_count: u32,
     pub total_fields_limit: u32,
     pub depth_limit: u32,
+    pub mapping: MappingSettings,
     pub wait_for_active_shards: ActiveShards,
     /// How long the copies of a node that has left are waited for before they are rebuilt elsewhere.
     pub node_left_delayed_timeout: Duration,
@@ -81,6 +84,7 @@ impl Default for IndexSettings {
             max_terms_count: 65_536,
             total_fields_limit: 1000,
             depth_limit: 20,
+            mapping: MappingSettings::default(),
             wait_for_active_shards: ActiveShards::Count(1),
             node_left_delayed_timeout: Duration::from_secs(60),
             allocation: AllocationRules::default(),
@@ -189,6 +193,9 @@ impl IndexSettings {
             "max_terms_count" => self.max_terms_count = integer(1..=MAX_INTEGER)?,
             "mapping.total_fields.limit" => self.total_fields_limit = integer(0..=MAX_INTEGER)?,
             "mapping.depth.limit" => self.depth_limit = integer(1..=crate::mapping::MAX_DEPTH as u32)?,
+            other if other.starts_with("mapping.") || other.starts_with("similarity.") => {
+                self.mapping.set(name, text)?
+            }
             "write.wait_for_active_shards" => self.wait_for_active_shards = text.parse()?,
             "unassigned.node_left.delayed_timeout" => self.node_left_delayed_timeout = parse_duration(name, text)?,
             rule if let Some(rule) = rule.strip_prefix("routing.allocation.") => {

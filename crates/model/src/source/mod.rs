@@ -154,6 +154,10 @@ impl<'a> Reader<'a> {
         matches!(self.peek_past_space(), Some(b'{' | b'['))
     }
 
+    pub fn is_at_object(&mut self) -> bool {
+        self.peek_past_space() == Some(b'{')
+    }
+
     fn sequence(
         &mut self,
         closer: u8,

@@ -153,13 +153,13 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn check(&mut self, source: &Bytes) -> Result<ParsedDocument, ApiError> {
         let mapping = self.wider.as_ref().map_or(&*self.schema.mapping, |(mapping, _)| mapping);
-        let fields = match parse_document(mapping, source)? {
+        let fields = match parse_document(mapping, &self.schema.settings, source)? {
             Parsed::Document(document) => return Ok(document),
             Parsed::NeedsFields(fields) => fields,
         };
         // A document that is refused adds no fields.
         let wider = mapping.with_dynamic(&fields, &self.schema.settings)?;
-        let Parsed::Document(document) = parse_document(&wider, source)? else {
+        let Parsed::Document(document) = parse_document(&wider, &self.schema.settings, source)? else {
             return Err(ErrorKind::MapperParsing.because("the document's new fields contradict each other"));
         };
         let mut added = self.wider.take().map(|(_, added)| added).unwrap_or_default();
