@@ -116,11 +116,12 @@ impl World {
         running.log.syncer().sync()?;
         for entry in entries {
             let source = entry.change().and_then(|change| change.source());
-            let parsed =
-                source.and_then(|source| match parse_document(&self.history.schema.mapping, source).unwrap() {
+            let parsed = source.and_then(|source| {
+                match parse_document(&self.history.schema.mapping, &self.history.schema.settings, source).unwrap() {
                     Parsed::Document(document) => Some(document),
                     Parsed::NeedsFields(_) => None,
-                });
+                }
+            });
             running.writer.apply(entry, parsed, &self.history.schema);
             self.acknowledged = entry.point.position;
         }

@@ -44,8 +44,8 @@ impl History {
 
     pub fn index(&mut self, id: &str, routing: Option<&str>, source: &Value) -> LogEntry {
         let source = Bytes::from(source.to_string());
-        let Schema { version, mapping, settings } = &self.schema;
-        if let Parsed::NeedsFields(fields) = parse_document(mapping, &source).unwrap() {
+        let Schema { version, mapping, settings, .. } = &self.schema;
+        if let Parsed::NeedsFields(fields) = parse_document(mapping, settings, &source).unwrap() {
             let grown = mapping.with_dynamic(&fields, settings).unwrap();
             self.schema = Schema::new(version.next(), Arc::new(grown), settings.clone());
         }

@@ -16,9 +16,8 @@ impl<'a> Node<'a> {
     pub fn least_count(&self, number: usize, segment: &Segment) -> u32 {
         match self {
             Self::Constant(Filter::All, _) => segment.live_docs(),
-            Self::Term(term, _) => {
-                term.by_segment[number].map_or(0, |term| term.doc_freq().saturating_sub(segment.deleted_docs()))
-            }
+            Self::Term(term, _) => term.by_segment[number]
+                .map_or(0, |term| term.doc_freq().saturating_sub(segment.max_doc() - segment.live_docs())),
             Self::Bool(bool) if bool.is_disjunction() => {
                 bool.optional.iter().map(|clause| clause.least_count(number, segment)).max().unwrap_or(0)
             }
@@ -39,7 +38,7 @@ impl<'a> Node<'a> {
             terms.extend(term.by_segment[number]);
         }
         let postings: u64 = terms.iter().map(|term| u64::from(term.doc_freq())).sum();
-        if terms.len() <= 1 && segment.deleted_docs() == 0 {
+        if terms.len() <= 1 && segment.alive().is_none() {
             return Some(postings);
         }
         (postings * MIN_COUNTED_ONE_IN >= segment.max_doc().into()).then(|| count_union(&terms, segment, limit))

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde_json::Value;
 use skerry_analysis::{Analyzer, Scratch};
 use skerry_dsl::{BoolQuery, MAX_CLAUSES, MatchQuery, Operator, PhraseQuery, Query, QueryKind, ZeroTerms};
-use skerry_model::mapping::{AnalyzerName, FieldId, FieldKind, IndexOptions};
+use skerry_model::mapping::{FieldId, FieldKind, IndexOptions};
 use skerry_model::{ApiError, ErrorKind};
 
 use super::leaves::Target;
@@ -151,8 +151,8 @@ impl<'a> Planner<'a> {
         literal: &Value,
     ) -> Result<Vec<(Value, u32)>, ApiError> {
         let schema = self.shard.schema;
-        let analyzer: &Analyzer = match (target, analyzer.map(AnalyzerName::parse).transpose()?) {
-            (Target::Field(_), Some(name)) => schema.analyzer_named(name),
+        let analyzer: &Analyzer = match (target, analyzer) {
+            (Target::Field(_), Some(name)) => schema.analyzers.analyzer(name)?,
             (Target::Field(field), None) if field.kind == FieldKind::Text => schema.search_analyzer(field),
             _ => return Ok(vec![(literal.clone(), 0)]),
         };
