@@ -15,63 +15,97 @@ pub struct Schema {
     pub mapping: Arc<Mapping>,
     pub settings: Arc<IndexSettings>,
     pub analyzers: Arc<Analyzers>,
+    /// By field id.
+    fields: Vec<FieldAnalyzers>,
+}
+
+#[derive(Debug)]
+struct FieldAnalyzers {
+    index: Analyzer,
+    search: Analyzer,
+    quote: Analyzer,
 }
 
 impl Schema {
-    /// Takes a mapping and settings that have passed [`check`](Self::check).
-    pub fn new(version: MappingVersion, mapping: Arc<Mapping>, settings: Arc<IndexSettings>) -> Self {
-        Self { version, mapping, analyzers: Arc::new(Analyzers::new(&settings).unwrap_or_default()), settings }
-    }
-
-    /// Refuses analysis settings that make no sense, and a mapping that names an analyzer which they lack.
+    /// Refuses analysis settings that are wrong, and a mapping that names an analyzer which they lack.
     pub fn check(mapping: &Mapping, settings: &IndexSettings) -> Result<(), ApiError> {
-        let analyzers = Analyzers::new(settings)?;
-        for field in mapping.fields().iter().chain(&mapping.template_fields()) {
-            let refuse = |cause: ApiError| {
-                let reason = format!("Failed to parse mapping: field [{}]: {cause}", field.path);
-                ErrorKind::MapperParsing.because(reason).caused_by(cause)
-            };
-            for name in [&field.analyzer, &field.search_analyzer, &field.search_quote_analyzer].into_iter().flatten() {
-                analyzers.analyzer(name).map_err(refuse)?;
-            }
-            field.normalizer.iter().try_for_each(|name| analyzers.normalizer(name).map(drop)).map_err(refuse)?;
-        }
-        Ok(())
+        let analyzers = Analyzers::shared(settings.given())?;
+        mapping
+            .fields()
+            .iter()
+            .chain(&mapping.template_fields())
+            .try_for_each(|field| FieldAnalyzers::of(field, &analyzers).map(drop))
     }
 
-    /// What a field's values are indexed with. A field that is not analysed has its normalizer, or else
-    /// [`Analyzer::keyword`].
+    /// The mapping and settings have passed [`check`](Self::check). Where they would not, text is kept whole.
+    pub fn new(version: MappingVersion, mapping: Arc<Mapping>, settings: Arc<IndexSettings>) -> Self {
+        let analyzers = Analyzers::shared(settings.given()).unwrap_or_default();
+        let of =
+            |field| FieldAnalyzers::of(field, &analyzers).unwrap_or_else(|_| FieldAnalyzers::all(Analyzer::keyword()));
+        let fields = mapping.fields().iter().map(of).collect();
+        Self { version, mapping, settings, analyzers, fields }
+    }
+
+    /// What a field's values are indexed with. For a keyword, that is its normalizer or else [`Analyzer::keyword`].
     pub fn analyzer(&self, field: &Field) -> &Analyzer {
-        self.chosen(field, [&field.analyzer], [])
+        self.fields.get(field.id.index()).map_or(Analyzer::keyword(), |analyzers| &analyzers.index)
     }
 
     /// What the text of a query on the field is analysed with.
     pub fn search_analyzer(&self, field: &Field) -> &Analyzer {
-        self.chosen(field, [&field.search_analyzer, &field.analyzer], ["default_search"])
+        self.fields.get(field.id.index()).map_or(Analyzer::keyword(), |analyzers| &analyzers.search)
     }
 
-    /// As [`search_analyzer`](Self::search_analyzer), for a phrase.
+    /// What a phrase is analysed with.
     pub fn search_quote_analyzer(&self, field: &Field) -> &Analyzer {
-        let names = [&field.search_quote_analyzer, &field.search_analyzer, &field.analyzer];
-        self.chosen(field, names, ["default_search_quoted", "default_search"])
+        self.fields.get(field.id.index()).map_or(Analyzer::keyword(), |analyzers| &analyzers.quote)
     }
 
-    /// The first analyzer that the field names, or else the first of the defaults that the index defines.
-    fn chosen<const N: usize, const D: usize>(
-        &self,
-        field: &Field,
-        names: [&Option<String>; N],
-        defaults: [&str; D],
-    ) -> &Analyzer {
-        let found = match (names.into_iter().flatten().next(), &field.normalizer) {
-            (Some(name), _) => self.analyzers.analyzer(name),
-            (None, Some(name)) => self.analyzers.normalizer(name),
-            (None, None) if !matches!(field.kind, FieldKind::Text) => Ok(Analyzer::keyword()),
-            (None, None) => {
-                let defined = defaults.iter().find_map(|name| self.analyzers.defined(name));
-                defined.map_or_else(|| self.analyzers.analyzer("default"), Ok)
+    pub fn analyzer_named(&self, name: &str) -> Result<&Analyzer, ApiError> {
+        self.analyzers.analyzer(name)
+    }
+}
+
+impl FieldAnalyzers {
+    fn all(analyzer: &Analyzer) -> Self {
+        Self { index: analyzer.clone(), search: analyzer.clone(), quote: analyzer.clone() }
+    }
+
+    fn of(field: &Field, analyzers: &Analyzers) -> Result<Self, ApiError> {
+        let missing = |what: &str, name: &str| {
+            let path = &field.path;
+            ErrorKind::MapperParsing
+                .because(format!("{what} [{name}] of field [{path}] is neither built in nor configured"))
+        };
+        let named = |name: &Option<String>| {
+            name.as_deref().map(|name| analyzers.analyzer(name).map_err(|_| missing("analyzer", name))).transpose()
+        };
+        let (fallback, takes_defaults) = match field.kind {
+            FieldKind::Text => (analyzers.analyzer("default")?, true),
+            FieldKind::Completion(_) => (analyzers.analyzer("simple")?, false),
+            _ => {
+                let normalizer = match &field.normalizer {
+                    Some(name) => analyzers.normalizer(name).map_err(|_| missing("normalizer", name))?,
+                    None => Analyzer::keyword(),
+                };
+                let search =
+                    if field.split_queries_on_whitespace { normalizer.on_whitespace() } else { normalizer.clone() };
+                return Ok(Self { search, ..Self::all(normalizer) });
             }
         };
-        found.unwrap_or(Analyzer::standard())
+        let default = |name| analyzers.defined(name).filter(|_| takes_defaults);
+        let index = named(&field.analyzer)?;
+        let search = named(&field.search_analyzer)?.or(index);
+        let quote = named(&field.search_quote_analyzer)?.or(search).or(default("default_search_quoted"));
+        let search = search.or(default("default_search")).unwrap_or(fallback);
+        let shingled = |analyzer: &Analyzer, is_indexed: bool| match &field.shingles {
+            Some(shingles) => analyzer.shingled(shingles.size.into(), shingles.prefixes && is_indexed),
+            None => analyzer.clone(),
+        };
+        Ok(Self {
+            index: shingled(index.unwrap_or(fallback), true),
+            search: shingled(search, false),
+            quote: shingled(quote.unwrap_or(search), false),
+        })
     }
 }

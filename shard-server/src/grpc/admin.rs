@@ -72,6 +72,10 @@ impl Admin for Services {
         .await
     }
 
+    async fn analyze(&self, request: Request<v1::AnalyzeRequest>) -> Answer<v1::AnalyzeResponse> {
+        answer(super::analyze::analyze(&self.node, request.into_inner())).await
+    }
+
     async fn health(&self, request: Request<v1::HealthRequest>) -> Answer<v1::HealthResponse> {
         answer(async { self.node.health(&health_request(request.into_inner())?).await.map(health_response) }).await
     }

@@ -1,6 +1,7 @@
 //! The gRPC API: each call is translated into one call on the node.
 
 mod admin;
+mod analyze;
 mod convert;
 mod documents;
 mod query;

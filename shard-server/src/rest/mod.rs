@@ -1,6 +1,7 @@
 //! The REST API. A request is checked for access, matched in [`routes`], and parsed by its handler into one call on
 //! the node.
 
+mod analyze;
 mod body;
 mod bulk;
 mod cat;

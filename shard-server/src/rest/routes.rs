@@ -7,7 +7,7 @@ use http::{Method, header};
 use percent_encoding::percent_decode_str;
 use skerry_model::{ApiError, ErrorKind};
 
-use super::{Reply, Request, bulk, cat, cluster, disruption, documents, indices, reads, search, stats};
+use super::{Reply, Request, analyze, bulk, cat, cluster, disruption, documents, indices, reads, search, stats};
 
 pub type Handler = fn(Request) -> BoxFuture<'static, Result<Reply, ApiError>>;
 
@@ -55,6 +55,7 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET | POST "/{index}/_refresh" "/_refresh" => indices::refresh,
         GET | POST "/{index}/_flush" "/_flush" => indices::flush,
         GET "/{index}/_stats" "/{index}/_stats/{names}" "/_stats" "/_stats/{names}" => stats::stats,
+        GET | POST "/{index}/_analyze" "/_analyze" => analyze::analyze,
 
         GET | HEAD "/" => cluster::about,
         GET "/_cluster/health" "/_cluster/health/{index}" => cluster::health,

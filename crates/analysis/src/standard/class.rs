@@ -86,3 +86,25 @@ pub(super) fn is_pictograph(character: char) -> bool {
 pub(super) fn is_skin_tone(character: char) -> bool {
     CodePointSetData::new::<EmojiModifier>().contains(character)
 }
+
+/// Lucene's name for the type of a word that the tokenizer found.
+pub(crate) fn kind_of(word: &str) -> &'static str {
+    if word.is_ascii() {
+        return if word.bytes().any(|byte| byte.is_ascii_alphabetic()) { "<ALPHANUM>" } else { "<NUM>" };
+    }
+    let script = |character| CodePointMapData::<Script>::new().get(character);
+    let first = word.chars().find(|character| *character != '\u{200d}').unwrap_or_default();
+    let bases = || word.chars().filter(|character| class_of(*character) != Class::Mark);
+    let is_letter = |character| matches!(class_of(character), Class::Letter | Class::HebrewLetter | Class::Katakana);
+    let is_emoji = is_pictograph(first) || is_skin_tone(first) || class_of(first) == Class::RegionalIndicator;
+    match script(first) {
+        _ if word.ends_with('\u{20e3}') || (is_emoji && !bases().skip(1).any(is_letter)) => "<EMOJI>",
+        Script::Han => "<IDEOGRAPHIC>",
+        Script::Hiragana => "<HIRAGANA>",
+        _ if is_unspaced(first) => "<SOUTHEAST_ASIAN>",
+        _ if bases().all(|character| script(character) == Script::Hangul) => "<HANGUL>",
+        _ if bases().all(|character| class_of(character) == Class::Katakana) => "<KATAKANA>",
+        _ if bases().any(is_letter) => "<ALPHANUM>",
+        _ => "<NUM>",
+    }
+}

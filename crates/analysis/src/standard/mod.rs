@@ -8,23 +8,28 @@ mod tests;
 use std::ops::Range;
 
 use crate::Token;
+use crate::text::push_lower_case;
+pub(crate) use class::kind_of;
 use scanner::longest_token;
 
 /// In UTF-16 code units. A longer word is split.
-const MAX_TOKEN_LENGTH: usize = 255;
-/// No code unit takes more than three bytes of UTF-8.
-const MAX_TOKEN_BYTES: usize = 3 * MAX_TOKEN_LENGTH;
+pub(crate) const MAX_TOKEN_LENGTH: usize = 255;
 
 pub(crate) fn analyze(text: &str, lowered: &mut String, mut emit: impl FnMut(Token<'_>)) -> u32 {
     let mut position = 0;
     let mut from = 0;
-    while let Some(Word { offsets, is_lower_case }) = next_word(text, from) {
+    while let Some(Word { offsets, is_lower_case }) = next_word(text, from, MAX_TOKEN_LENGTH) {
         from = offsets.end;
         let word = &text[offsets.clone()];
         emit(Token { text: if is_lower_case { word } else { lower_case(word, lowered) }, position, offsets });
         position += 1;
     }
     position
+}
+
+/// Where the first word at or after `from` is.
+pub(crate) fn find_word(text: &str, from: usize, max_length: usize) -> Option<Range<usize>> {
+    next_word(text, from, max_length).map(|word| word.offsets)
 }
 
 struct Word {
@@ -58,22 +63,22 @@ const ROLES: [u8; 256] = {
 };
 
 /// Most words are a run of ASCII letters and digits with nothing to join them to more, and need no scanner.
-#[inline]
-fn next_word(text: &str, from: usize) -> Option<Word> {
+#[inline(always)]
+fn next_word(text: &str, from: usize, max_length: usize) -> Option<Word> {
     let bytes = text.as_bytes();
     let role = |at: usize| bytes.get(at).map_or(0, |byte| ROLES[usize::from(*byte)]);
     let mut start = from;
     loop {
         start += bytes[start..].iter().position(|byte| ROLES[usize::from(*byte)] & !JOINER != 0)?;
         let (mut end, mut cases) = (start, 0);
-        while role(end) & (LOWER | UPPER) != 0 && end - start < MAX_TOKEN_LENGTH {
+        while role(end) & (LOWER | UPPER) != 0 && end - start < max_length {
             cases |= role(end);
             end += 1;
         }
         if role(end) == 0 || (role(end) == JOINER && role(end + 1) & !JOINER == 0) {
             return Some(Word { offsets: start..end, is_lower_case: cases == LOWER });
         }
-        match scan(&text[start..]) {
+        match scan(&text[start..], max_length) {
             Scanned::Token(length) => return Some(Word { offsets: start..start + length, is_lower_case: false }),
             Scanned::Skip(length) => start += length,
         }
@@ -87,27 +92,22 @@ enum Scanned {
 }
 
 /// Like Lucene, this sees only as far ahead as the longest token. `text` is not empty.
-fn scan(text: &str) -> Scanned {
-    let mut scanned = longest_token(&text[..text.floor_char_boundary(MAX_TOKEN_BYTES)]);
-    if matches!(scanned, Scanned::Token(length) if length > MAX_TOKEN_LENGTH) {
+fn scan(text: &str, max_length: usize) -> Scanned {
+    // No code unit takes more than three bytes of UTF-8.
+    let mut scanned = longest_token(&text[..text.ceil_char_boundary(3 * max_length)]);
+    if matches!(scanned, Scanned::Token(length) if length > max_length) {
         let mut units = 0;
-        let beyond = text.char_indices().find(|(_, next)| {
+        let beyond = text.char_indices().find(|(at, next)| {
             units += next.len_utf16();
-            units > MAX_TOKEN_LENGTH
+            units > max_length && *at > 0
         });
         scanned = longest_token(&text[..beyond.map_or(text.len(), |(at, _)| at)]);
     }
     scanned
 }
 
-/// Character by character, as Java's `Character.toLowerCase`: `İ` becomes `i`, and a final `Σ` becomes `σ`.
 fn lower_case<'a>(word: &str, lowered: &'a mut String) -> &'a str {
     lowered.clear();
-    if word.is_ascii() {
-        lowered.push_str(word);
-        lowered.make_ascii_lowercase();
-    } else {
-        lowered.extend(word.chars().filter_map(|letter| letter.to_lowercase().next()));
-    }
+    push_lower_case(word, lowered);
     lowered
 }

@@ -89,7 +89,7 @@ proptest! {
     fn the_ascii_shortcut_finds_what_the_scanner_does(text in "[aZ1_.,:;'\" #*é東ก😀\u{301}\u{200d}\u{20e3}-]{0,16}") {
         let (mut scanned, mut at) = (Vec::new(), 0);
         while at < text.len() {
-            match scan(&text[at..]) {
+            match scan(&text[at..], MAX_TOKEN_LENGTH) {
                 Scanned::Token(length) => {
                     scanned.push((text[at..at + length].to_lowercase(), scanned.len() as u32, at..at + length));
                     at += length;

@@ -2,6 +2,7 @@
 //! again where that is safe, and puts the answer together. Each file adds its operations to [`Node`].
 
 mod allocation;
+mod analyze;
 mod bulk;
 mod copies;
 mod get;
