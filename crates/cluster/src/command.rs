@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skerry_model::mapping::{DynamicFields, Mapping};
 use skerry_model::settings::IndexSettings;
-use skerry_model::{IndexUuid, NodeId, ShardId};
+use skerry_model::{IndexUuid, LayoutId, NodeId, ShardId};
 
-use crate::state::{NameChange, Replacing, ResourceKind, SettingsUpdate, ShardChange};
+use crate::reshard::ReshardCommand;
+use crate::state::{NameChange, Origin, Replacing, ResourceKind, SettingsUpdate, ShardChange};
 
 /// Each command changes one record. Indices are named by UUID, so that a late command cannot touch a namesake.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,7 @@ pub enum Command {
         created_ms: u64,
         /// Made in the same step that names the index.
         changes: Vec<NameChange>,
+        origin: Option<Origin>,
     },
     /// All of them, or none.
     ChangeNames(Vec<NameChange>),
@@ -52,6 +54,7 @@ pub enum Command {
     },
     AddDynamicFields {
         index: IndexUuid,
+        layout: LayoutId,
         fields: DynamicFields,
     },
     /// With the body of `PUT _settings`.
@@ -59,6 +62,7 @@ pub enum Command {
         index: IndexUuid,
         settings: Value,
     },
+    Reshard(IndexUuid, ReshardCommand),
     /// Succeeds also when the change came too late to apply: the record tells what became of it.
     Shard(ShardId, ShardChange),
     /// Makes a shard with no live primary serve again from `node`, and gives up the writes that it lacks.
@@ -96,7 +100,7 @@ impl Command {
             Self::CreateIndex { .. } | Self::DeleteIndices(_) | Self::UpdateClusterSettings(_) => None,
             Self::Drain(_) | Self::Barrier => None,
             Self::ChangeNames(_) | Self::PutResource { .. } | Self::DeleteResources { .. } => None,
-            Self::SetClosed { index, .. } => Some(*index),
+            Self::SetClosed { index, .. } | Self::Reshard(index, _) => Some(*index),
             Self::PutMapping { index, .. }
             | Self::AddDynamicFields { index, .. }
             | Self::UpdateSettings { index, .. } => Some(*index),
@@ -109,6 +113,9 @@ impl Command {
     /// A user's next request may go to any node, so the answer waits for them all. The cluster's own commands
     /// hold up writes, and wait for nobody.
     pub(crate) fn is_from_user(&self) -> bool {
-        !matches!(self, Self::AddDynamicFields { .. } | Self::Shard(..) | Self::Barrier)
+        !matches!(
+            self,
+            Self::AddDynamicFields { .. } | Self::Shard(..) | Self::Barrier | Self::Reshard(_, ReshardCommand::Report { .. })
+        )
     }
 }

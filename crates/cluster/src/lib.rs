@@ -7,6 +7,7 @@ pub mod command;
 pub mod control;
 pub mod placement;
 pub mod replication;
+pub mod reshard;
 pub mod state;
 pub mod store;
 pub mod time;

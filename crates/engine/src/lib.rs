@@ -7,6 +7,7 @@ mod buffer;
 mod completion;
 mod files;
 mod merge;
+mod seed;
 mod segment;
 mod snapshot;
 mod store;
@@ -15,6 +16,7 @@ mod writer;
 
 pub use completion::{CompletionEntry, completion_key};
 pub use merge::{Merge, Merged};
+pub use seed::Seed;
 pub use segment::{
     BLOCK_DOCS, BOUNDS_BLOCK_DOCS, Column, DocId, END, FieldAddress, FieldDocs, FieldReader, FieldStatistics, Level,
     Norms, Postings, Segment, Stored, StoredReader, Term, TermCursor, length_of_norm, metadata,

@@ -26,6 +26,10 @@ impl Tombstones {
         files.iter().map(open).collect::<Result<_>>().map(Self)
     }
 
+    pub fn tables(&self) -> &[Segment] {
+        &self.0
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &Arc<SealedFile>> {
         self.0.iter().flat_map(Segment::files)
     }

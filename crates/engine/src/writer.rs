@@ -6,7 +6,7 @@ use std::time::Duration;
 use skerry_analysis::Schema;
 use skerry_model::document::{ParsedDocument, reparse_document};
 use skerry_model::log::{Change, Content, LogEntry, LogPoint};
-use skerry_model::manifest::{FileRef, Manifest, ManifestId};
+use skerry_model::manifest::{FileRef, Followed, Manifest, ManifestId};
 use skerry_model::{MappingVersion, SeqNo, Term};
 use skerry_storage::Result;
 
@@ -30,16 +30,17 @@ pub struct Writer {
     merging: Vec<Weak<[FileRef]>>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Progress {
     point: LogPoint,
     mapping_version: MappingVersion,
     next_seq_no: SeqNo,
+    followed: Followed,
 }
 
 impl Progress {
-    fn of(&Manifest { point, mapping_version, next_seq_no, .. }: &Manifest) -> Self {
-        Self { point, mapping_version, next_seq_no }
+    fn of(&Manifest { point, mapping_version, next_seq_no, ref followed, .. }: &Manifest) -> Self {
+        Self { point, mapping_version, next_seq_no, followed: followed.clone() }
     }
 }
 
@@ -65,6 +66,7 @@ impl Writer {
     pub fn apply(&mut self, entry: &LogEntry, parsed: Option<ParsedDocument>, schema: &Schema) {
         debug_assert_eq!(entry.point.position, self.applied.point.position.next());
         self.applied.point = entry.point;
+        self.applied.followed.extend(entry.followed());
         self.gc_deletes = Some(schema.settings.gc_deletes);
         if let Some(change) = entry.change() {
             self.applied.next_seq_no = self.applied.next_seq_no.max(change.stamp.seq_no.next());
@@ -98,7 +100,7 @@ impl Writer {
             tombstones.push(table, &self.store.files, self.term)?;
         }
         self.pending = None;
-        Ok(self.publish(self.applied, segments, tombstones))
+        Ok(self.publish(self.applied.clone(), segments, tombstones))
     }
 
     fn segments_with(&self, pending: &Pending) -> Result<Vec<Segment>> {
@@ -140,9 +142,9 @@ impl Writer {
     }
 
     fn publish(&mut self, progress: Progress, segments: Vec<Segment>, tombstones: Tombstones) -> Arc<Snapshot> {
-        let Progress { point, mapping_version, next_seq_no } = progress;
+        let Progress { point, mapping_version, next_seq_no, followed } = progress;
         let id = ManifestId { term: self.term, generation: self.snapshot.manifest().id.generation + 1 };
-        let manifest = Manifest { id, point, mapping_version, next_seq_no, ..Manifest::default() };
+        let manifest = Manifest { id, point, mapping_version, next_seq_no, followed, ..Manifest::default() };
         self.snapshot = Arc::new(Snapshot::new(manifest, segments, tombstones));
         self.store.files.sweep();
         self.snapshot.clone()

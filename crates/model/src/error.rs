@@ -111,6 +111,9 @@ pub enum ErrorKind {
     MediaType,
     IndexNotFound,
     ShardNotFound,
+    /// The index was resharded under the request, which its coordinator routes again.
+    LayoutReplaced,
+    ReshardInProgress,
     DocumentMissing,
     ResourceNotFound,
     SearchContextMissing,
@@ -183,6 +186,8 @@ impl ErrorKind {
             Self::MediaType => (406, InvalidArgument, "media_type_header_exception"),
             Self::IndexNotFound => (404, NotFound, "index_not_found_exception"),
             Self::ShardNotFound => (404, NotFound, "shard_not_found_exception"),
+            Self::LayoutReplaced => (503, Unavailable, "layout_replaced_exception"),
+            Self::ReshardInProgress => (409, Aborted, "reshard_in_progress_exception"),
             Self::DocumentMissing => (404, NotFound, "document_missing_exception"),
             Self::ResourceNotFound => (404, NotFound, "resource_not_found_exception"),
             Self::SearchContextMissing => (404, NotFound, "search_context_missing_exception"),

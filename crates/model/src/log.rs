@@ -23,6 +23,8 @@ pub enum Operation {
     /// A primary's first entry. Committing it commits everything before it.
     TermMarker,
     Change(Change),
+    /// The target of a reshard holds its share of a source shard's log up to this position.
+    Followed { source: u32, through: Position },
 }
 
 /// A document's new state.
@@ -72,7 +74,14 @@ impl LogEntry {
     pub fn change(&self) -> Option<&Change> {
         match &self.operation {
             Operation::Change(change) => Some(change),
-            Operation::TermMarker => None,
+            Operation::TermMarker | Operation::Followed { .. } => None,
+        }
+    }
+
+    pub fn followed(&self) -> Option<(u32, Position)> {
+        match self.operation {
+            Operation::Followed { source, through } => Some((source, through)),
+            Operation::TermMarker | Operation::Change(_) => None,
         }
     }
 
@@ -89,6 +98,11 @@ impl Change {
             Content::Source { source, .. } => Some(source),
             Content::Deleted { .. } => None,
         }
+    }
+
+    /// The value that decides which shard it belongs to.
+    pub fn routed_by(&self) -> &str {
+        self.routing.as_deref().unwrap_or(&self.id)
     }
 
     pub fn latest(&self) -> Latest {

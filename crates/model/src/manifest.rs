@@ -1,9 +1,11 @@
 //! A manifest lists the files that hold exactly the operations up to one committed log position.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::log::LogPoint;
-use crate::{MappingVersion, SeqNo, Term};
+use crate::{MappingVersion, Position, SeqNo, Term};
 
 /// Orders a shard's manifests. The primary of `term` wrote this one, and raises `generation` with each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -26,7 +28,11 @@ pub struct Manifest {
     pub segments: Vec<SegmentRef>,
     /// The files that keep the versions of recently deleted ids, oldest first.
     pub tombstones: Vec<FileRef>,
+    pub followed: Followed,
 }
+
+/// How far the target of a reshard holds the log of each of its sources, by their numbers.
+pub type Followed = BTreeMap<u32, Position>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SegmentRef {

@@ -1,5 +1,9 @@
 //! Which shard a document belongs to.
 
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
 /// Elasticsearch's routing hash: murmur3 of the routing value, or else the id, as UTF-16LE.
 pub fn routing_hash(routing: &str) -> i32 {
     let bytes: Vec<u8> = routing.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -12,13 +16,35 @@ pub fn default_routing_shards(shards: u32) -> u32 {
     shards << 10u32.saturating_sub(log2_ceiling).max(1)
 }
 
-/// The shard that holds a hash. At an index's original count this is Elasticsearch's placement; at any other it
-/// is still even, and since shards are ranges of one key, each new shard overlaps few old ones.
-pub fn shard_of(hash: i32, routing_shards: u32, shards: u32) -> u32 {
-    let slots = u128::from(routing_shards);
-    let slot = i64::from(hash).rem_euclid(i64::from(routing_shards)) as u128;
-    let within_slot = u128::from(hash as u32) / slots * slots;
-    (((slot << 32) + within_slot) * u128::from(shards) / (slots << 32)) as u32
+/// How routing hashes are divided among shards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Division {
+    /// Fixed when the index is created.
+    pub routing_shards: u32,
+    pub shards: u32,
+}
+
+impl Division {
+    /// At an index's original count this is Elasticsearch's placement; at any other it is still even.
+    pub fn shard_of_hash(self, hash: i32) -> u32 {
+        let slots = u128::from(self.routing_shards);
+        let slot = i64::from(hash).rem_euclid(i64::from(self.routing_shards)) as u128;
+        let within_slot = u128::from(hash as u32) / slots * slots;
+        (((slot << 32) + within_slot) * u128::from(self.shards) / (slots << 32)) as u32
+    }
+
+    pub fn shard_of(self, routing: &str) -> u32 {
+        if self.shards == 1 { 0 } else { self.shard_of_hash(routing_hash(routing)) }
+    }
+
+    /// The shards here that may share a document with one shard of another division. With equal routing shards,
+    /// both cut one key into ranges, so there are few.
+    pub fn overlapping(self, other: Self, shard: u32) -> Range<u32> {
+        if self.routing_shards != other.routing_shards {
+            return 0..self.shards;
+        }
+        shard * self.shards / other.shards..((shard + 1) * self.shards).div_ceil(other.shards)
+    }
 }
 
 #[cfg(test)]
@@ -31,7 +57,7 @@ mod tests {
             let slots = default_routing_shards(shards);
             for hash in (0..2000).map(|n| routing_hash(&format!("doc-{n}"))) {
                 let theirs = hash.rem_euclid(slots as i32) as u32 / (slots / shards);
-                assert_eq!(shard_of(hash, slots, shards), theirs, "{hash} among {shards}");
+                assert_eq!(Division { routing_shards: slots, shards }.shard_of_hash(hash), theirs, "{hash} among {shards}");
             }
         }
     }
@@ -40,9 +66,22 @@ mod tests {
     fn any_other_count_is_even() {
         let mut counts = [0; 7];
         for n in 0..70_000 {
-            counts[shard_of(routing_hash(&n.to_string()), default_routing_shards(3), 7) as usize] += 1;
+            counts[Division { routing_shards: default_routing_shards(3), shards: 7 }.shard_of(&n.to_string()) as usize] += 1;
         }
         assert!(counts.iter().all(|count| (9_600..10_400).contains(count)), "{counts:?}");
+    }
+
+    #[test]
+    fn a_document_moves_only_between_shards_that_overlap() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let routing_shards = default_routing_shards(rng.u32(1..40));
+            let [old, new] = [(); 2].map(|()| Division { routing_shards, shards: rng.u32(1..40) });
+            let hash = rng.i32(..);
+            let sources = old.overlapping(new, new.shard_of_hash(hash));
+            assert!(sources.contains(&old.shard_of_hash(hash)), "{hash} from {old:?} to {new:?}");
+            assert!(sources.len() as u32 <= old.shards.div_ceil(new.shards) + 1, "{old:?} to {new:?}");
+        }
     }
 
     #[test]

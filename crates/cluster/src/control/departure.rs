@@ -42,7 +42,7 @@ impl Departure {
         };
         if !is_served
             || stays_listed(follower, cx)
-            || state.indices.values().flat_map(|index| &index.layout.shards).any(can_hand_over)
+            || state.indices.values().flat_map(|index| index.all_shards()).any(|(_, shard)| can_hand_over(shard))
         {
             Step::Wait
         } else if follower.master() == Some(cx.me) && staying.any(|peer| peer.has(Role::Master)) {

@@ -8,8 +8,9 @@ use crate::state::{Allocation, CopyRecord, Presence, ShardRecord};
 
 impl Planner<'_> {
     pub(super) fn settle_copies(&mut self, id: ShardId, shard: &mut ShardRecord) {
-        // Without a primary nothing can be built, and every copy may yet be needed.
-        if !self.fleet.has_live_primary(shard) {
+        // Without a primary nothing can be built, and every copy may yet be needed. A shard that awaits its seed
+        // has no second copy, so that an empty one is never promoted.
+        if !self.fleet.has_live_primary(shard) || (self.starts_from_seed && shard.in_sync.is_empty()) {
             return;
         }
         self.mark_overdue(shard);

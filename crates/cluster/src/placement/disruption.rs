@@ -43,6 +43,10 @@ pub fn disruptions(state: &ClusterState) -> BTreeMap<String, Disruption> {
         found.entry(name.clone()).or_default().is_draining = true;
     }
     for index in state.indices_by_name() {
+        // A target that stops is built again, so it blocks nothing. But it will be the index once it is whole.
+        for (_, shard) in index.target().into_iter().flat_map(IndexRecord::shards) {
+            shard.copies.values().for_each(|copy| found.entry(fleet.name(copy.node)).or_default().copies += 1);
+        }
         for (id, shard) in index.shards() {
             for (&copy, record) in &shard.copies {
                 let disruption = found.entry(fleet.name(record.node)).or_default();

@@ -33,7 +33,7 @@ pub(crate) struct Site<'a> {
 
 /// Why a node cannot take a copy of a shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Obstacle {
+pub(crate) enum Obstacle {
     #[error("it is not in the cluster")]
     Absent,
     #[error("it is shutting down")]
@@ -76,7 +76,7 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    pub(super) fn info(&self, node: NodeId) -> Option<&'a NodeInfo> {
+    pub(crate) fn info(&self, node: NodeId) -> Option<&'a NodeInfo> {
         self.sites.get(&node).map(|site| site.info)
     }
 
@@ -88,7 +88,7 @@ impl<'a> Fleet<'a> {
         self.info(node).map_or(Presence::Gone, |info| info.presence)
     }
 
-    pub(super) fn is_live(&self, node: NodeId) -> bool {
+    pub(crate) fn is_live(&self, node: NodeId) -> bool {
         self.presence(node) != Presence::Gone
     }
 
@@ -97,7 +97,7 @@ impl<'a> Fleet<'a> {
         self.sites.get(&node).filter(|site| site.reported && site.info.is_live()).map(|site| site.info.run)
     }
 
-    pub(super) fn has_live_primary(&self, shard: &ShardRecord) -> bool {
+    pub(crate) fn has_live_primary(&self, shard: &ShardRecord) -> bool {
         let info = shard.primary_node().and_then(|node| self.info(node));
         info.zip(shard.primary).is_some_and(|(info, primary)| info.is_live() && info.run == primary.run)
     }
@@ -113,7 +113,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// Whether a decision can rest on this record of the shard.
-    pub(super) fn can_trust(&self, shard: &ShardRecord) -> bool {
+    pub(crate) fn can_trust(&self, shard: &ShardRecord) -> bool {
         let is_awaited = |node| self.sites.get(&node).map_or(self.awaits_strangers, |site| site.awaited);
         !self.catalog.doubts(shard) && !shard.copies.values().any(|copy| is_awaited(copy.node))
     }
@@ -125,10 +125,11 @@ impl<'a> Fleet<'a> {
                 shard.confirmed_after = self.catalog.restorations;
             }
         }
+        index.target_mut().into_iter().for_each(|target| self.confirm(target));
     }
 
     /// Why a live node should hold none of the index, not even what it has.
-    pub(super) fn unfitness(&self, node: NodeId, index: &IndexSettings) -> Option<Obstacle> {
+    pub(crate) fn unfitness(&self, node: NodeId, index: &IndexSettings) -> Option<Obstacle> {
         let preferred = &index.allocation.tier_preference;
         let has_node = |tier: &&String| {
             self.sites.iter().any(|(&id, site)| site.info.is_in_tier(tier) && self.exclusion(id, index).is_none())
@@ -154,7 +155,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// How much the node can take before it passes the high watermark. One that has not said has no limit.
-    pub(super) fn room_bytes(&self, node: NodeId) -> u64 {
+    pub(crate) fn room_bytes(&self, node: NodeId) -> u64 {
         let reserve = |disk: DiskUsage| self.settings.high_watermark.free_bytes(disk.total_bytes);
         let disk = self.sites.get(&node).and_then(|site| site.disk).filter(|_| self.settings.watermarks_enabled);
         disk.map_or(u64::MAX, |disk| disk.available_bytes.saturating_sub(reserve(disk)))

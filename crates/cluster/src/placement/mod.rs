@@ -27,6 +27,7 @@ pub use disruption::{Dependent, Disruption, disruptions};
 pub use explain::{Explanation, NodeVerdict, explain};
 pub(crate) use fleet::{Fleet, Site};
 
+use crate::reshard::Steering;
 use crate::state::{IndexRecord, ShardRecord};
 use crate::time::Moment;
 use tally::{Sizes, Tally};
@@ -46,6 +47,7 @@ pub(crate) struct Placer {
     /// When to look at an index again, or at all of them.
     alarms: BTreeSet<(Moment, Option<IndexUuid>)>,
     due: BTreeSet<IndexUuid>,
+    steering: Steering,
 }
 
 /// What went wrong lately. A new master starts without it.
@@ -128,6 +130,16 @@ impl Placer {
 
     /// Makes every change to the index's shards that can be made now.
     pub fn plan(&mut self, index: &mut IndexRecord, fleet: &Fleet, rng: &mut Rng) {
+        let alarm = self.steering.steer(index, fleet);
+        self.alarms.extend(alarm.map(|at| (at, Some(index.uuid))));
+        // A copy that moves leaves its log behind, which the targets need.
+        self.plan_layout(index, index.reshard.is_none(), fleet, rng);
+        if let Some(target) = index.target_mut() {
+            self.plan_layout(target, false, fleet, rng);
+        }
+    }
+
+    fn plan_layout(&mut self, index: &mut IndexRecord, may_rebalance: bool, fleet: &Fleet, rng: &mut Rng) {
         expand_replicas(index, fleet);
         let mut planner = self.planner(index, fleet, rng);
         for _ in 0..MAX_ROUNDS {
@@ -139,7 +151,7 @@ impl Placer {
                 Planner::settle_search_copies,
             ];
             let changed = steps.map(|step| planner.for_each_shard(index, step));
-            if !changed.contains(&true) && !planner.for_each_shard(index, Planner::rebalance) {
+            if !changed.contains(&true) && !(may_rebalance && planner.for_each_shard(index, Planner::rebalance)) {
                 break;
             }
         }
@@ -162,6 +174,7 @@ impl Placer {
             elsewhere,
             siblings: self.sizes.tally_of(index),
             wanted_copies: index.wanted_copies(),
+            starts_from_seed: index.origin.is_some(),
             index_name: index.name.clone(),
             settings: index.settings.clone(),
             new_copies: BTreeSet::new(),
@@ -182,6 +195,7 @@ struct Planner<'a> {
     /// This index, without the shard that a step is working on.
     siblings: Tally,
     wanted_copies: usize,
+    starts_from_seed: bool,
     index_name: String,
     settings: Arc<IndexSettings>,
     /// No node has heard of these yet, so they move for free.

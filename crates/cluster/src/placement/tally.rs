@@ -33,7 +33,7 @@ impl Sizes {
 
     pub fn tally_of(&self, index: &IndexRecord) -> Tally {
         let mut tally = Tally::default();
-        for (id, shard) in index.shards() {
+        for (id, shard) in index.all_shards() {
             tally.count(shard, self.of(id), 1);
         }
         tally

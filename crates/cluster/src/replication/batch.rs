@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use skerry_model::document::merge_source;
-use skerry_model::log::{Change, Content, LogEntry, LogPoint, Operation, Stamp};
+use skerry_model::log::{Change, Content, LogEntry, LogPoint, Operation, Stamp, StoredDocument};
 use skerry_model::write::{Action, Update, Write, WriteResult, Written};
 use skerry_model::{ApiError, ErrorKind, MappingVersion, Position, SeqNo};
 
@@ -86,7 +86,7 @@ impl<'a, L: CopyLog, S: Segments> Batch<'a, L, S> {
     }
 
     fn updated(&self, write: &Write, update: &Update) -> Result<Result<Fate, ApiError>, Fault> {
-        let Some(current) = self.core.local.document(&write.id)? else {
+        let Some(current) = self.document(&write.id)? else {
             let upserted = update.upsert.clone().map(|source| Fate::Indexed { source, routing: write.routing.clone() });
             let missing = || ErrorKind::DocumentMissing.because(format!("[{}]: document missing", write.id));
             return Ok(upserted.ok_or_else(missing));
@@ -109,12 +109,19 @@ impl<'a, L: CopyLog, S: Segments> Batch<'a, L, S> {
 
     /// Returns the write's answer, and its position if it logs anything.
     pub fn stage(&mut self, Planned { written, change }: Planned) -> (Written, Option<Position>) {
-        let position = change.map(|change| {
-            let point = LogPoint { term: self.core.term, position: self.core.local.last().next() };
-            *self.next_seq_no = change.stamp.seq_no.next();
-            self.core.local.tail.push(LogEntry { point, operation: Operation::Change(change) });
-            point.position
-        });
-        (written, position)
+        (written, change.map(|change| self.push(Operation::Change(change))))
+    }
+
+    pub(super) fn push(&mut self, operation: Operation) -> Position {
+        let point = LogPoint { term: self.core.term, position: self.core.local.last().next() };
+        if let Operation::Change(change) = &operation {
+            *self.next_seq_no = change.stamp.seq_no.next().max(*self.next_seq_no);
+        }
+        self.core.local.tail.push(LogEntry { point, operation });
+        point.position
+    }
+
+    pub(super) fn document(&self, id: &str) -> Result<Option<StoredDocument>, Fault> {
+        self.core.local.document(id)
     }
 }

@@ -46,8 +46,13 @@ impl<L: CopyLog, S> Core<L, S> {
         self.record.in_sync.contains(&self.me.copy)
     }
 
+    /// Why the primary must finish its requests and take no more.
+    pub fn pause(&self) -> Option<Refusal> {
+        self.record.seal.holds().then_some(Refusal::Sealed).or(self.record.successor.map(|_| Refusal::HandingOver))
+    }
+
     fn is_searchable(&self) -> bool {
-        self.local.caught_up && (self.is_in_sync() || self.record.search_copies.contains_key(&self.me.copy))
+        self.local.caught_up && !self.record.seal.holds() && (self.is_in_sync() || self.record.search_copies.contains_key(&self.me.copy))
     }
 }
 
@@ -71,8 +76,8 @@ impl<S: Segments> Lookup<S> {
 /// [`ShardCopy::on_deadline`] at [`ShardCopy::next_deadline`]. After a [`Fault`] it drops the copy, and every
 /// request that still waits is abandoned.
 pub struct ShardCopy<L: CopyLog, S> {
-    core: Core<L, S>,
-    leader: Option<Leader<S>>,
+    pub(super) core: Core<L, S>,
+    pub(super) leader: Option<Leader<S>>,
     follower: Follower,
     awaiting_flush: Vec<(Ticket, ManifestId)>,
     next_tick: Option<Moment>,
@@ -114,7 +119,11 @@ impl<L: CopyLog, S: Segments> ShardCopy<L, S> {
         policy: Policy,
     ) -> Result<(), Fault> {
         self.observe_term(record.term);
+        let is_newly_sealed = record.seal.holds() && record.seal != self.core.record.seal;
         (self.core.record, self.core.dead, self.core.policy) = (record, dead, policy);
+        if is_newly_sealed {
+            self.follower.report(&mut self.core);
+        }
         if !self.is_named_primary() {
             self.step_down();
         } else if self.leader.is_none() && self.may_start_term() {
@@ -222,7 +231,7 @@ impl<L: CopyLog, S: Segments> ShardCopy<L, S> {
     }
 
     pub fn on_flushed(&mut self, now: Moment, manifest: &Manifest) -> Result<(), Fault> {
-        self.core.local.on_flushed(manifest)?;
+        self.core.local.on_flushed(manifest, &self.core.policy)?;
         self.advance(now)
     }
 
@@ -291,8 +300,8 @@ impl<L: CopyLog, S: Segments> ShardCopy<L, S> {
     /// Confirms `ticket` once every searchable copy serves all that is committed now.
     pub fn refresh(&mut self, now: Moment, ticket: Ticket) -> Result<Result<(), Refusal>, Fault> {
         let Some(leader) = &mut self.leader else { return Ok(Err(Refusal::NotPrimary)) };
-        if self.core.record.successor.is_some() {
-            return Ok(Err(Refusal::HandingOver));
+        if let Some(refusal) = self.core.pause() {
+            return Ok(Err(refusal));
         }
         let (position, round) = (self.core.local.commit, leader.start_round());
         leader.wait(Wait { ticket, position, round, refresh: RefreshPolicy::Immediate });
@@ -334,6 +343,7 @@ impl<L: CopyLog, S: Segments> ShardCopy<L, S> {
         };
         let found = ids.iter().map(look_up).collect();
         match &mut self.leader {
+            _ if self.core.record.seal.holds() => return Ok(Err(Refusal::Sealed)),
             Some(leader) if !attached && leader.is_held_up() => return Ok(Err(Refusal::CutOff)),
             Some(leader) => {
                 // Without word from the master, only its followers can show that it is still the primary.

@@ -60,6 +60,7 @@ impl Follower {
             manifest: local.manifest().id,
             caught_up: local.caught_up,
             fetched_bytes: self.fetched_bytes,
+            seal: core.record.seal,
         };
         core.effects.push(Effect::Send { node, copy, message: Message::Status(status) });
     }

@@ -164,12 +164,15 @@ impl<L: CopyLog, S: Segments> Local<L, S> {
         self.flush_due = Some(now);
     }
 
-    pub fn on_flushed(&mut self, manifest: &Manifest) -> Result<(), Fault> {
+    pub fn on_flushed(&mut self, manifest: &Manifest, policy: &Policy) -> Result<(), Fault> {
         self.flushing = false;
         if manifest.id <= self.flushed {
             return Ok(());
         }
         self.flushed = manifest.id;
+        if self.log.size_bytes() < policy.kept_log_bytes {
+            return Ok(());
+        }
         self.log.trim_through(manifest.point.position)
     }
 

@@ -22,6 +22,7 @@ mod progress;
 mod protocol;
 mod storage;
 mod tail;
+mod transfer;
 mod versions;
 mod waiters;
 

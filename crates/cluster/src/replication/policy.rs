@@ -2,7 +2,13 @@
 
 use std::time::Duration;
 
+use skerry_model::LayoutId;
+
+use crate::state::IndexRecord;
+
 const MIB: u64 = 1 << 20;
+/// A target that falls further behind a source than this is built again.
+const MAX_KEPT_LOG_BYTES: u64 = 4096 * MIB;
 
 /// Retries are counted in ticks and not in elapsed time, so a process that was paused blames nobody on waking.
 pub(super) const TICK: Duration = Duration::from_millis(250);
@@ -39,6 +45,21 @@ pub struct Policy {
     pub append_bytes: u64,
     /// The most that is sent to a follower and not yet acknowledged. One that lags by less may start to count.
     pub window_bytes: u64,
+    /// A log below this size is not trimmed, for the sake of a reshard's targets.
+    pub kept_log_bytes: u64,
+}
+
+impl Policy {
+    /// For a shard of one of the index's layouts.
+    pub fn of(index: &IndexRecord, layout: LayoutId) -> Self {
+        let usual = Self { gc_deletes: index.settings.gc_deletes, ..Self::default() };
+        if layout != index.layout.id {
+            // Whatever the settings, a target keeps little for the refresh that requests will wait for.
+            return usual;
+        }
+        let kept_log_bytes = if index.reshard.is_some() { MAX_KEPT_LOG_BYTES } else { 0 };
+        Self { refresh_interval: index.settings.refresh_interval, kept_log_bytes, ..usual }
+    }
 }
 
 impl Default for Policy {
@@ -54,6 +75,7 @@ impl Default for Policy {
             max_pinned_bytes: 64 * MIB,
             append_bytes: MIB,
             window_bytes: 8 * MIB,
+            kept_log_bytes: 0,
         }
     }
 }

@@ -110,8 +110,8 @@ impl<S: Segments> Leader<S> {
     }
 
     pub fn refusal<L: CopyLog>(&self, core: &Core<L, S>) -> Option<Refusal> {
-        if core.record.successor.is_some() {
-            return Some(Refusal::HandingOver);
+        if let Some(refusal) = core.pause() {
+            return Some(refusal);
         }
         // A write that is refused can be tried again; one that is logged and never committed has no known outcome.
         self.is_held_up().then_some(Refusal::WaitingForMaster)
@@ -207,7 +207,7 @@ impl<S: Segments> Leader<S> {
             && (published < self.marker
                 || self.refresh_due.is_some_and(|due| due <= now)
                 || tail.bytes_between(published, commit) >= policy.refresh_bytes
-                || self.waiters.need_refresh(published, commit, core.record.successor.is_some()));
+                || self.waiters.need_refresh(published, commit, core.pause().is_some()));
         if self.indexed < commit && (refresh || tail.bytes_between(self.indexed, commit) >= policy.index_bytes) {
             let committed = tail.after(self.indexed).take_while(|entry| entry.point.position <= commit);
             core.effects.push(Effect::Index(committed.cloned().collect()));
@@ -230,8 +230,17 @@ impl<S: Segments> Leader<S> {
 
     fn hand_over<L: CopyLog>(&self, core: &Core<L, S>) -> Option<ShardChange> {
         let to = core.record.successor?;
-        let is_quiet = self.waiters.is_empty() && core.local.commit == core.local.last();
-        is_quiet.then_some(ShardChange::HandOver { term: core.term, to })
+        self.is_still(core).then_some(ShardChange::HandOver { term: core.term, to })
+    }
+
+    fn is_still<L: CopyLog>(&self, core: &Core<L, S>) -> bool {
+        self.waiters.is_empty() && core.local.commit == core.local.last()
+    }
+
+    /// Whether no copy that counts will answer a request again, unless the seal is lifted.
+    pub fn is_sealed_and_still<L: CopyLog>(&self, core: &Core<L, S>) -> bool {
+        let seal = core.record.seal;
+        seal.holds() && self.is_still(core) && self.counted(core).all(|follower| follower.seal == seal)
     }
 
     fn ask<L: CopyLog>(&mut self, core: &mut Core<L, S>, request: Option<ShardChange>) {

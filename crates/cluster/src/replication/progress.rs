@@ -8,6 +8,7 @@ use super::copy::Core;
 use super::policy::{RESEND_TICKS, SILENT_TICKS, STALLED_TICKS};
 use super::tail::Tail;
 use super::{Append, CopyLog, Effect, Message, Offer, Segments, Status};
+use crate::state::Seal;
 
 pub(super) struct Progress<S> {
     node: NodeId,
@@ -22,6 +23,7 @@ pub(super) struct Progress<S> {
     pub caught_up: bool,
     manifest: ManifestId,
     fetched_bytes: u64,
+    pub seal: Seal,
     /// The last entry sent, or `None` until a status shows where its log meets the tail.
     sent: Option<Position>,
     /// The round in the last message sent, or `None` when a message is due anyway.
@@ -46,6 +48,7 @@ impl<S: Segments> Progress<S> {
             caught_up: false,
             manifest: ManifestId::default(),
             fetched_bytes: 0,
+            seal: Seal::default(),
             sent: None,
             sent_round: None,
             offered: None,
@@ -75,13 +78,15 @@ impl<S: Segments> Progress<S> {
         self.round = self.round.max(status.round);
         self.served = self.served.max(status.tail.base().position);
         self.caught_up |= status.caught_up;
+        self.seal = self.seal.max(status.seal);
         self.manifest = self.manifest.max(status.manifest);
         self.fetched_bytes = self.fetched_bytes.max(status.fetched_bytes);
         self.offered.take_if(|offered| self.caught_up && offered.manifest().id <= self.manifest);
     }
 
     fn lacks_entries<L: CopyLog>(&self, core: &Core<L, S>, round: u64) -> bool {
-        self.matched < core.local.last() || self.round < round
+        let seal = core.record.seal;
+        self.matched < core.local.last() || self.round < round || (seal.holds() && self.seal < seal)
     }
 
     /// Only manifests of the current term are shipped: they are beyond any that a follower has from an earlier one.

@@ -8,7 +8,7 @@ use skerry_model::manifest::{Manifest, ManifestId};
 use skerry_model::{CopyId, NodeId, Position, RunId, Term};
 
 use super::CopyLog;
-use crate::state::ShardChange;
+use crate::state::{Seal, ShardChange};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Message {
@@ -52,6 +52,8 @@ pub struct Status {
     pub caught_up: bool,
     /// Rises while a long fetch gets further.
     pub fetched_bytes: u64,
+    /// As its record has it.
+    pub seal: Seal,
 }
 
 /// Names a request that waits for an [`Effect::Answer`]. The driver chooses it.
@@ -81,6 +83,10 @@ pub enum Refusal {
     AskPrimary,
     #[error("this node is cut off from its cluster")]
     CutOff,
+    #[error("the index is switching to a new layout")]
+    Sealed,
+    #[error("the log no longer reaches back that far")]
+    Trimmed,
 }
 
 /// Work for the driver. Messages, and the three effects that feed the indexer, are carried out in order.

@@ -26,7 +26,12 @@ pub trait CopyLog {
 
     fn history(&self) -> &TermHistory;
     /// Every entry after a position that the log holds.
-    fn read_after(&self, position: Position) -> Result<Vec<LogEntry>, Fault>;
+    fn read_after(&self, position: Position) -> Result<Vec<LogEntry>, Fault> {
+        self.read_some(position, u64::MAX)
+    }
+    /// The first of those, up to a total weight but at least one.
+    fn read_some(&self, after: Position, max_bytes: u64) -> Result<Vec<LogEntry>, Fault>;
+    fn size_bytes(&self) -> u64;
     fn append(&mut self, entries: &[LogEntry]) -> Result<(), Fault>;
     fn syncer(&mut self) -> Result<Self::Syncer, Fault>;
     /// Durable on return.

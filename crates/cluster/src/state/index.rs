@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use skerry_model::mapping::Mapping;
+use skerry_model::routing::Division;
 use skerry_model::settings::IndexSettings;
-use skerry_model::{IndexUuid, LayoutId, MappingVersion, ShardId};
+use skerry_model::{IndexUuid, LayoutId, MappingVersion, ShardId, Term};
 
-use super::{RecentRequests, Revision, ShardRecord};
+use super::{EndedReshard, Origin, RecentRequests, Reshard, Revision, Seal, ShardRecord};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IndexRecord {
@@ -22,20 +23,36 @@ pub struct IndexRecord {
     /// A closed index keeps its copies, and refuses reads and writes.
     pub closed: bool,
     pub recent_requests: RecentRequests,
+    /// Set until every shard has taken its first documents from there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reshard: Option<Reshard>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_reshard: Option<EndedReshard>,
 }
 
 /// One division of an index into shards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
     pub id: LayoutId,
+    /// The same in every layout of an index.
+    pub routing_shards: u32,
     /// By shard number.
     pub shards: Vec<ShardRecord>,
+}
+
+impl Layout {
+    pub fn division(&self) -> Division {
+        Division { routing_shards: self.routing_shards, shards: self.shards.len() as u32 }
+    }
 }
 
 impl IndexRecord {
     /// A record that was never written, whose shards have no copies yet.
     pub fn new(uuid: IndexUuid, name: String, settings: IndexSettings, mapping: Mapping, created_ms: u64) -> Self {
         let shards = vec![ShardRecord::default(); settings.number_of_shards as usize];
+        let layout = Layout { id: LayoutId::default(), routing_shards: settings.number_of_routing_shards, shards };
         Self {
             uuid,
             name,
@@ -44,10 +61,71 @@ impl IndexRecord {
             settings: Arc::new(settings),
             mapping: Arc::new(mapping),
             mapping_version: MappingVersion(1),
-            layout: Layout { id: LayoutId::default(), shards },
+            layout,
             closed: false,
             recent_requests: RecentRequests::default(),
+            origin: None,
+            reshard: None,
+            last_reshard: None,
         }
+    }
+
+    /// Has a new record's shards start with another index's documents.
+    #[must_use]
+    pub fn made_from(mut self, origin: Option<Origin>) -> Self {
+        self.layout.routing_shards = origin.map_or(self.layout.routing_shards, |origin| origin.division.routing_shards);
+        Self { origin, ..self }
+    }
+
+    pub fn as_origin(&self) -> Origin {
+        let (division, mapping_version) = (self.layout.division(), self.mapping_version);
+        Origin { index: self.uuid, layout: self.layout.id, division, mapping_version, reanalyse: false }
+    }
+
+    /// Such a shard has one copy, which must be built before it is opened.
+    pub fn awaits_seed(&self, shard: &ShardRecord) -> bool {
+        self.origin.is_some() && shard.in_sync.is_empty()
+    }
+
+    /// The index as its reshard will leave it.
+    pub fn target(&self) -> Option<&IndexRecord> {
+        self.reshard.as_ref().map(|reshard| &*reshard.target)
+    }
+
+    pub(crate) fn target_mut(&mut self) -> Option<&mut IndexRecord> {
+        self.reshard.as_mut().map(|reshard| &mut *reshard.target)
+    }
+
+    /// The index as it is, and then as its reshard will leave it.
+    pub fn versions(&self) -> impl Iterator<Item = &IndexRecord> {
+        std::iter::once(self).chain(self.target())
+    }
+
+    pub fn with_layout(&self, id: LayoutId) -> Option<&IndexRecord> {
+        self.versions().find(|index| index.layout.id == id)
+    }
+
+    pub(crate) fn with_layout_mut(&mut self, id: LayoutId) -> Option<&mut IndexRecord> {
+        if self.layout.id == id { Some(self) } else { self.target_mut().filter(|target| target.layout.id == id) }
+    }
+
+    /// The last that was started, whatever became of it.
+    pub fn newest_layout(&self) -> LayoutId {
+        let ended = self.last_reshard.as_ref().map(|ended| ended.layout);
+        self.versions().map(|index| index.layout.id).chain(ended).max().unwrap_or_default()
+    }
+
+    /// All shards of a layout are sealed together.
+    pub fn seal(&self) -> Seal {
+        self.layout.shards.iter().map(|shard| shard.seal).max().unwrap_or_default()
+    }
+
+    pub(crate) fn set_seal(&mut self, seal: Seal) {
+        self.layout.shards.iter_mut().for_each(|shard| shard.seal = seal);
+    }
+
+    pub(crate) fn highest_term(&self) -> Term {
+        self.layout.shards.iter().map(|shard| shard.term).max().unwrap_or_default()
     }
 
     pub fn shard_id(&self, number: u32) -> ShardId {
@@ -62,6 +140,11 @@ impl IndexRecord {
         (0..).zip(&self.layout.shards).map(|(number, shard)| (self.shard_id(number), shard))
     }
 
+    /// Those of a layout that is being built too.
+    pub fn all_shards(&self) -> impl Iterator<Item = (ShardId, &ShardRecord)> {
+        self.versions().flat_map(IndexRecord::shards)
+    }
+
     /// How many copies each shard should have, its primary included.
     pub fn wanted_copies(&self) -> usize {
         1 + self.settings.number_of_replicas as usize
@@ -73,30 +156,50 @@ impl IndexRecord {
             && Arc::ptr_eq(&self.settings, &original.settings)
             && (&self.name, &self.layout) == (&original.name, &original.layout)
             && self.closed == original.closed
+            && (&self.origin, &self.reshard, &self.last_reshard) == (&original.origin, &original.reshard, &original.last_reshard)
+    }
+
+    /// Rises when a reshard starts and when it ends. Records of one era have the same layouts.
+    fn era(&self) -> (LayoutId, bool) {
+        (self.newest_layout(), self.reshard.is_none())
     }
 
     pub(crate) fn covers(&self, other: &IndexRecord) -> bool {
+        let covers_shard = |(id, theirs): (ShardId, &ShardRecord)| self.with_layout(id.layout).and_then(|it| it.shard(id)).is_none_or(|own| own.covers(theirs));
         self.revision.can_follow(other.revision)
             && self.mapping_version >= other.mapping_version
-            && self.layout.shards.iter().zip(&other.layout.shards).all(|(this, other)| this.covers(other))
+            && self.era() >= other.era()
+            && other.all_shards().all(covers_shard)
     }
 
-    /// All that two histories know: the newer mapping, and for each shard the later record of it.
+    /// All that two histories know: the later layouts, the newer mapping, and for each shard the later record of it.
     pub(crate) fn merged(&self, other: &IndexRecord) -> IndexRecord {
-        let (longer, shorter) =
-            if self.revision.counter >= other.revision.counter { (self, other) } else { (other, self) };
-        let mut merged = longer.clone();
-        if shorter.mapping_version > longer.mapping_version {
-            merged.mapping = shorter.mapping.clone();
-            merged.mapping_version = shorter.mapping_version;
+        let age = |index: &IndexRecord| (index.era(), index.revision.counter);
+        let (later, earlier) = if age(self) >= age(other) { (self, other) } else { (other, self) };
+        let mut merged = later.clone();
+        if earlier.revision.counter > later.revision.counter {
+            merged.revision = earlier.revision;
         }
-        for (shard, other) in merged.layout.shards.iter_mut().zip(&shorter.layout.shards) {
-            let in_sync_version = shard.in_sync_version.max(other.in_sync_version);
+        for earlier in earlier.versions() {
+            if let Some(merged) = merged.with_layout_mut(earlier.layout.id) {
+                merged.absorb(earlier);
+            }
+        }
+        merged.mapping_version = merged.mapping_version.max(earlier.mapping_version);
+        merged
+    }
+
+    /// Takes what is newer from another record of the same layout.
+    fn absorb(&mut self, other: &IndexRecord) {
+        if other.mapping_version > self.mapping_version {
+            (self.mapping, self.mapping_version) = (other.mapping.clone(), other.mapping_version);
+        }
+        for (shard, other) in self.layout.shards.iter_mut().zip(&other.layout.shards) {
+            let (in_sync_version, seal) = (shard.in_sync_version.max(other.in_sync_version), shard.seal.max(other.seal));
             if (other.term, other.in_sync_version) > (shard.term, shard.in_sync_version) {
                 shard.clone_from(other);
             }
-            shard.in_sync_version = in_sync_version;
+            (shard.in_sync_version, shard.seal) = (in_sync_version, seal);
         }
-        merged
     }
 }

@@ -6,6 +6,7 @@ mod index;
 mod names;
 mod node;
 mod record;
+mod reshard;
 mod resource;
 mod settings;
 mod shard;
@@ -15,12 +16,14 @@ use std::sync::Arc;
 
 use skerry_model::{CopyId, IndexUuid, NodeId, ShardId};
 
+use crate::reshard::Share;
 pub use catalog::Catalog;
 pub use health::{CopyState, CopyStatus, Health, HealthStatus};
 pub use index::{IndexRecord, Layout};
 pub use names::{AliasTargets, DataStream, NameChange};
 pub use node::{DiskLevel, DiskUsage, NodeInfo, Presence, Role};
 pub use record::{Epoch, RecentRequests, Record, RecordKey, Revision};
+pub use reshard::{EndedReshard, Ending, Origin, Reshard, Seal, Stage};
 pub use resource::{Replacing, Resource, ResourceId, ResourceKind, ResourceNames, Resources};
 pub use settings::{Allocation, ClusterSettings, Rebalance, SettingsUpdate, StoredSettings, Watermark};
 pub use shard::{CopyRecord, Failure, Primary, RetiredCopy, ShardChange, ShardRecord};
@@ -63,7 +66,27 @@ impl ClusterState {
     }
 
     pub fn shard(&self, id: ShardId) -> Option<&ShardRecord> {
-        self.indices.get(&id.index)?.shard(id)
+        self.index_of(id)?.shard(id)
+    }
+
+    /// The settings and mapping that a shard goes by: its index's, or those of the layout that is being built.
+    pub fn index_of(&self, id: ShardId) -> Option<&IndexRecord> {
+        self.indices.get(&id.index)?.with_layout(id.layout)
+    }
+
+    /// Whether the index has moved on from the shard's layout.
+    pub fn is_replaced(&self, id: ShardId) -> bool {
+        self.indices.get(&id.index).is_some_and(|index| index.layout.id > id.layout)
+    }
+
+    pub fn awaits_seed(&self, id: ShardId) -> bool {
+        self.index_of(id).zip(self.shard(id)).is_some_and(|(index, shard)| index.awaits_seed(shard))
+    }
+
+    /// Which documents a shard takes from others, if it does.
+    pub fn share_of(&self, id: ShardId) -> Option<(Origin, Share)> {
+        let index = self.index_of(id)?;
+        index.origin.map(|origin| (origin, Share { from: origin.division, to: index.layout.division(), number: id.number }))
     }
 
     /// Whether the master hears the node. One that is shutting down is live until it has stopped.
@@ -91,7 +114,7 @@ impl ClusterState {
         self.catalog.tombstones.contains_key(&index)
     }
 
-    /// Whether a node may delete a copy's files: its index is deleted, or the copy is recorded as retired and the
+    /// Whether a node may delete a copy's files: its index is deleted, a reshard has dropped its layout, or the copy is recorded as retired and the
     /// shard is whole without it. Until then a retired copy may be the best that a person can fall back on.
     pub fn may_delete(&self, id: ShardId, copy: CopyId) -> bool {
         let is_whole = |shard: &ShardRecord| {
@@ -99,6 +122,11 @@ impl ClusterState {
                 && !self.catalog.doubts(shard)
                 && shard.copies.iter().all(|(copy, record)| shard.in_sync.contains(copy) && self.is_live(record.node))
         };
-        self.is_deleted(id.index) || self.shard(id).is_some_and(|shard| shard.has_retired(copy) && is_whole(shard))
+        let has_dropped_layout = |index: &Arc<IndexRecord>| {
+            id.layout <= index.newest_layout()
+                && index.with_layout(id.layout).is_none()
+                && !index.layout.shards.iter().any(|shard| self.catalog.doubts(shard))
+        };
+        self.is_deleted(id.index) || self.indices.get(&id.index).is_some_and(has_dropped_layout) || self.shard(id).is_some_and(|shard| shard.has_retired(copy) && is_whole(shard))
     }
 }

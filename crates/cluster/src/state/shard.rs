@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use skerry_model::{CopyId, NodeId, RunId, Term};
 
+use super::Seal;
+
 /// A node that returns after its copy has dropped off this list keeps the files, as unknown data.
 const MAX_RETIRED: usize = 16;
 
@@ -32,6 +34,8 @@ pub struct ShardRecord {
     pub last_failure: Option<Failure>,
     /// The catalog's `restorations` when this record was last known to be the newest.
     pub confirmed_after: u64,
+    #[serde(default, skip_serializing_if = "Seal::is_first")]
+    pub seal: Seal,
 }
 
 /// A term is granted to one run of one node: after a restart the copy needs a new term to lead again.
@@ -133,7 +137,7 @@ impl ShardRecord {
     }
 
     pub(crate) fn covers(&self, other: &ShardRecord) -> bool {
-        self.term >= other.term && self.in_sync_version >= other.in_sync_version
+        self.term >= other.term && self.in_sync_version >= other.in_sync_version && self.seal >= other.seal
     }
 
     /// Starts a new term.

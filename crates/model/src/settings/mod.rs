@@ -33,6 +33,9 @@ const MAX_INTEGER: u32 = i32::MAX as u32;
 /// Shown with an index's settings, but not given. They are dropped, so that what is shown can be sent back.
 const ONLY_SHOWN: [&str; 2] = ["index.uuid", "index.version.*"];
 
+const SHAPE_SEGMENTS: [&str; 4] =
+    ["index.analysis.*", "index.similarity.*", "index.mapping.coerce", "index.mapping.ignore_*"];
+
 /// What is always shown, even when it was not given.
 const SHOWN_DEFAULTS: [(&str, &str); 2] = [("index.number_of_shards", "1"), ("index.number_of_replicas", "1")];
 
@@ -113,6 +116,24 @@ impl IndexSettings {
             return Err(invalid(format!("Can't update non dynamic settings [[{name}]]: it is fixed at creation")));
         }
         self.with_changes(changes)
+    }
+
+    /// The settings of a new layout, which can take any change.
+    pub fn resharded(&self, shards: Option<u32>, json: &Value) -> Result<Self, ApiError> {
+        let mut changes = changes_in(json)?;
+        changes.extend(shards.map(|shards| ("index.number_of_shards".to_owned(), Some(shards.to_string()))));
+        // A layout has its own, of which the number of shards need not be a factor.
+        let mut base = self.clone();
+        base.given.remove("index.number_of_routing_shards");
+        base.with_changes(changes)
+    }
+
+    /// Whether both make the same segments of the same documents.
+    pub fn indexes_like(&self, other: &Self) -> bool {
+        let matters = |(name, _): &(&String, &String)| {
+            SHAPE_SEGMENTS.iter().any(|pattern| wildcard_match(pattern, name))
+        };
+        self.given.iter().filter(matters).eq(other.given.iter().filter(matters))
     }
 
     /// Refuses a body of `PUT _settings` that only a closed index can take.

@@ -25,7 +25,6 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use skerry_cluster::state::{ClusterState, IndexRecord};
-use skerry_model::routing::{routing_hash, shard_of};
 use skerry_model::{ApiError, ErrorKind, NodeId, ShardId};
 use skerry_transport::{Call, CallError, Peer};
 
@@ -89,10 +88,7 @@ fn node_name(state: &ClusterState, node: NodeId) -> String {
 
 /// The shard that holds the documents with this routing value.
 fn shard_for(index: &IndexRecord, routing: &str) -> ShardId {
-    index.shard_id(match index.layout.shards.len() as u32 {
-        1 => 0,
-        shards => shard_of(routing_hash(routing), index.settings.number_of_routing_shards, shards),
-    })
+    index.shard_id(index.layout.division().shard_of(routing))
 }
 
 /// The shard that holds a document. As in Elasticsearch, an empty routing value is none.

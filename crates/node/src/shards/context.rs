@@ -9,15 +9,17 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use parking_lot::{Mutex, RwLock};
 use skerry_analysis::Schema;
 use skerry_cluster::time::Moment;
-use skerry_model::{IndexUuid, NodeId};
+use skerry_model::api::Figures;
+use skerry_model::{IndexUuid, LayoutId, NodeId, ShardId};
 use skerry_transport::{Peer, Transport};
 use tokio::runtime::Handle;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::directory::Directories;
+use super::lending::Loans;
 use crate::control::Control;
 use crate::pools::Pools;
 
@@ -34,11 +36,17 @@ pub(super) struct Context {
     pub memory: MemoryBudget,
     /// When the recoveries of this node have used up the bandwidth that they have taken so far.
     pub recovery_paid_until: Mutex<Instant>,
+    pub loans: Loans,
+    /// Turns to build a shard from others.
+    pub builds: Semaphore,
+    pub build_throttle: tokio::sync::Mutex<()>,
+    /// What the builds under way have made so far.
+    pub seeded: Mutex<HashMap<ShardId, Figures>>,
     pub stopping: CancellationToken,
     pub tasks: TaskTracker,
     runtime: Handle,
     started: Instant,
-    schemas: RwLock<HashMap<IndexUuid, Arc<Schema>>>,
+    schemas: RwLock<HashMap<(IndexUuid, LayoutId), Arc<Schema>>>,
 }
 
 impl Context {
@@ -46,6 +54,10 @@ impl Context {
         Self {
             control,
             transport,
+            loans: Loans::default(),
+            builds: Semaphore::new(pools.merge.threads()),
+            build_throttle: tokio::sync::Mutex::default(),
+            seeded: Mutex::default(),
             pools,
             directories: Directories::new(data_dir),
             memory: MemoryBudget::from_cgroup(),
@@ -72,15 +84,18 @@ impl Context {
     }
 
     pub fn peer(&self, node: NodeId) -> Option<Peer> {
+        if node == self.control.node_id() {
+            return Some(self.transport.local_peer());
+        }
         Some(Peer { id: Some(node), address: self.control.state().nodes.get(&node)?.address? })
     }
 
-    /// The index's schema as this node's state has it now, unless the index is gone.
-    pub fn schema(&self, index: IndexUuid) -> Option<Arc<Schema>> {
-        let state = self.control.state();
-        let record = state.indices.get(&index)?;
+    /// The shard's schema as this node's state has it now, unless its layout is gone.
+    pub fn schema(&self, shard: ShardId) -> Option<Arc<Schema>> {
+        let (state, index) = (self.control.state(), (shard.index, shard.layout));
+        let record = state.index_of(shard)?;
         let is_current = |schema: &&Arc<Schema>| {
-            Arc::ptr_eq(&schema.mapping, &record.mapping) && Arc::ptr_eq(&schema.settings, &record.settings)
+            schema.version == record.mapping_version && Arc::ptr_eq(&schema.mapping, &record.mapping) && Arc::ptr_eq(&schema.settings, &record.settings)
         };
         if let Some(schema) = self.schemas.read().get(&index).filter(is_current) {
             return Some(schema.clone());
@@ -90,8 +105,8 @@ impl Context {
         Some(schema)
     }
 
-    pub fn forget_schema(&self, index: IndexUuid) {
-        self.schemas.write().remove(&index);
+    pub fn forget_schema(&self, shard: ShardId) {
+        self.schemas.write().remove(&(shard.index, shard.layout));
     }
 }
 

@@ -9,6 +9,10 @@ use skerry_engine::{Snapshot, Store};
 use skerry_model::{CopyId, LayoutId, ShardId};
 use skerry_storage::{AtPath, Error, FileSystem, Log, OsFileSystem, Result, read_record, write_record};
 
+const MARKER: &str = "copy";
+const LOG: &str = "log";
+const SEGMENTS: &str = "segments";
+
 /// Names a copy, and its directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct CopyKey {
@@ -59,20 +63,27 @@ impl Directories {
     /// A copy that is in sync holds acknowledged writes, so it is never made afresh: its absence is damage.
     pub fn open(&self, key: CopyKey, is_in_sync: bool) -> Result<CopyFiles> {
         let path = self.path(key);
-        let (marker, log, segments) = (path.join("copy"), path.join("log"), path.join("segments"));
-        if read_record::<CopyKey>(&*self.fs, &marker)? == Some(key) {
-            let (store, snapshot) = Store::open(self.fs.clone(), &segments)?;
-            return Ok(CopyFiles { log: Log::open(self.fs.clone(), &log)?, store, snapshot });
+        if read_record::<CopyKey>(&*self.fs, &path.join(MARKER))? != Some(key) {
+            if is_in_sync {
+                return Err(Error::damaged(path.join(MARKER), "it is missing"));
+            }
+            self.create(key)?;
+            self.mark_whole(key)?;
         }
-        if is_in_sync {
-            return Err(Error::damaged(marker, "it is missing"));
-        }
-        // The marker is written last, so anything here is a creation that was cut short.
+        let (store, snapshot) = Store::open(self.fs.clone(), &path.join(SEGMENTS))?;
+        Ok(CopyFiles { log: Log::open(self.fs.clone(), &path.join(LOG))?, store, snapshot })
+    }
+
+    /// Makes an empty copy in place of whatever is there. It does not count until it is marked whole.
+    pub fn create(&self, key: CopyKey) -> Result<Arc<Store>> {
+        let path = self.path(key);
         self.remove(key)?;
-        let (store, snapshot) = Store::create(self.fs.clone(), &segments)?;
-        let log = Log::create(self.fs.clone(), &log)?;
-        write_record(&*self.fs, &marker, &key)?;
-        Ok(CopyFiles { log, store, snapshot })
+        let (store, _) = Store::create(self.fs.clone(), &path.join(SEGMENTS))?;
+        Log::create(self.fs.clone(), &path.join(LOG)).map(|_| store)
+    }
+
+    pub fn mark_whole(&self, key: CopyKey) -> Result<()> {
+        write_record(&*self.fs, &self.path(key).join(MARKER), &key)
     }
 
     pub fn remove(&self, key: CopyKey) -> Result<()> {

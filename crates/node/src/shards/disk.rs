@@ -9,8 +9,6 @@ use skerry_model::log::{Latest, LogEntry, LogPoint, StoredDocument, TermHistory}
 use skerry_model::manifest::Manifest;
 use skerry_storage::{Error, Log, LogSyncer};
 
-const READ_BYTES: u64 = 4 << 20;
-
 pub(super) fn fault(error: Error) -> Fault {
     if error.is_damage() { Fault::Damaged(error.to_string()) } else { Fault::Unavailable(error.to_string()) }
 }
@@ -24,15 +22,12 @@ impl CopyLog for DiskLog {
         self.0.history()
     }
 
-    fn read_after(&self, position: Position) -> Result<Vec<LogEntry>, Fault> {
-        let mut entries = Vec::new();
-        loop {
-            let from = entries.last().map_or(position, |entry: &LogEntry| entry.point.position).next();
-            if from > self.history().last().position {
-                return Ok(entries);
-            }
-            entries.extend(self.0.read(from, READ_BYTES).map_err(fault)?);
-        }
+    fn read_some(&self, after: Position, max_bytes: u64) -> Result<Vec<LogEntry>, Fault> {
+        self.0.read(after.next(), max_bytes).map_err(fault)
+    }
+
+    fn size_bytes(&self) -> u64 {
+        self.0.size_bytes()
     }
 
     fn append(&mut self, entries: &[LogEntry]) -> Result<(), Fault> {

@@ -1,4 +1,4 @@
-//! Copies the files of a manifest from the primary to a follower.
+//! Copies the files of a manifest from a primary: to a follower, or to a shard that is being built from them.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -6,12 +6,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use skerry_cluster::replication::Fault;
-use skerry_engine::Snapshot;
+use skerry_engine::{Snapshot, Store};
 use skerry_model::manifest::{FileRef, Manifest, ManifestId};
 use skerry_model::{NodeId, ShardId};
 use skerry_transport::{Call, Lane, Message, Peer, Transport};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::context::Context;
 use super::disk::{DiskSegments, fault};
 use super::live_copy::LiveCopy;
 use super::registry::Registry;
@@ -60,14 +61,14 @@ pub(super) fn serve(transport: &Transport, registry: Weak<Registry>) {
 }
 
 fn read_chunk(copy: &Arc<LiveCopy>, fetch: &FetchChunk) -> Option<Bytes> {
-    let offered = copy.step(|running, _| Ok(running.machine.offered(fetch.manifest).cloned()))??;
-    let file = offered.0.file(&fetch.file)?;
+    let offered = || Some(copy.step(|running, _| Ok(running.machine.offered(fetch.manifest).cloned()))??.0);
+    let file = copy.context.loans.find(fetch.shard, fetch.manifest).or_else(offered)?.file(&fetch.file)?;
     let rest = file.get(usize::try_from(fetch.offset).ok()?..)?;
     // Copied here, so that no async thread waits for a page of the mapped file.
     Some(Bytes::copy_from_slice(&rest[..rest.len().min(CHUNK_BYTES)]))
 }
 
-enum Failure {
+pub(super) enum Failure {
     /// The primary offers the manifest again, or a newer one.
     NotFetched(String),
     Own(Fault),
@@ -110,11 +111,13 @@ async fn fetch_and_open(
     flush: bool,
 ) -> Result<Arc<Snapshot>, Failure> {
     let peer = copy.context.peer(from).ok_or_else(|| not_fetched("the primary's address is not known"))?;
-    let source = Source { copy, peer, manifest: manifest.id };
-    let (pools, store, wanted) = (&copy.context.pools, copy.store.clone(), manifest.clone());
-    for file in pools.disk.run(move || store.missing(&wanted)).await.map_err(not_fetched)? {
-        source.fetch(file).await?;
+    let download = Download { receiver: copy.clone(), peer, shard: copy.key.shard, manifest: manifest.id };
+    tokio::select! {
+        fetched = download.missing_files(&manifest) => fetched?,
+        // A frozen primary must not hold up the manifests of its successor.
+        () = copy.term_ends(manifest.id.term) => return Err(not_fetched("there is a new primary")),
     }
+    let pools = &copy.context.pools;
     let mut states = copy.context.control.watch();
     let has_mapping = states.wait_for(|state| {
         state.indices.get(&copy.key.shard.index).is_some_and(|index| index.mapping_version >= manifest.mapping_version)
@@ -134,35 +137,76 @@ async fn fetch_and_open(
     pool.run(open).await.map_err(not_fetched)?
 }
 
-struct Source<'a> {
-    copy: &'a Arc<LiveCopy>,
-    peer: Peer,
-    manifest: ManifestId,
+/// Whoever files are fetched for. Jobs hold it for as long as they write to its store.
+pub(super) trait Receiver: Send + Sync + 'static {
+    fn context(&self) -> &Context;
+    fn store(&self) -> &Arc<Store>;
+    /// It may block.
+    fn on_fetched(self: &Arc<Self>, _bytes: u64) {}
+    /// Whether it takes from the node's allowance for recoveries.
+    fn is_recovering(&self) -> bool {
+        false
+    }
 }
 
-impl Source<'_> {
+impl Receiver for LiveCopy {
+    fn context(&self) -> &Context {
+        &self.context
+    }
+
+    fn store(&self) -> &Arc<Store> {
+        &self.store
+    }
+
+    fn on_fetched(self: &Arc<Self>, bytes: u64) {
+        self.step(|running, _| {
+            running.machine.on_fetched(bytes);
+            Ok(())
+        });
+    }
+
+    /// A copy that is in sync is not held back: refreshes wait for it.
+    fn is_recovering(&self) -> bool {
+        !self.summary().is_in_sync
+    }
+}
+
+pub(super) struct Download<R> {
+    pub receiver: Arc<R>,
+    pub peer: Peer,
+    pub shard: ShardId,
+    pub manifest: ManifestId,
+}
+
+impl<R: Receiver> Download<R> {
+    /// Fetches what the store lacks of the manifest, or of a part of it.
+    pub async fn missing_files(&self, wanted: &Arc<Manifest>) -> Result<(), Failure> {
+        let (store, wanted) = (self.receiver.store().clone(), wanted.clone());
+        for file in self.receiver.context().pools.disk.run(move || store.missing(&wanted)).await.map_err(not_fetched)? {
+            self.fetch(file).await?;
+        }
+        Ok(())
+    }
+
     async fn fetch(&self, file: FileRef) -> Result<(), Failure> {
-        let (copy, pool) = (self.copy, &self.copy.context.pools.disk);
+        let context = self.receiver.context();
         let (mut incoming, mut offset) = (None, 0);
         loop {
             let chunk = self.chunk(&file, offset).await?;
             offset += chunk.len() as u64;
             let is_last = offset >= file.length || chunk.is_empty();
-            let (copy, file) = (copy.clone(), file.clone());
+            let (receiver, file) = (self.receiver.clone(), file.clone());
             let keep = move || {
-                let mut incoming = incoming.unwrap_or_else(|| copy.store.receive(&file));
+                let mut incoming = incoming.unwrap_or_else(|| receiver.store().receive(&file));
                 incoming.write(&chunk)?;
-                copy.step(|running, _| {
-                    running.machine.on_fetched(chunk.len() as u64);
-                    Ok(())
-                });
+                receiver.on_fetched(chunk.len() as u64);
                 if is_last { incoming.finish().map(|()| None) } else { Ok(Some(incoming)) }
             };
-            incoming = match pool.run(keep).await.map_err(not_fetched)? {
+            incoming = match context.pools.disk.run(keep).await.map_err(not_fetched)? {
                 Ok(None) => return Ok(()),
                 Ok(unfinished) => unfinished,
                 Err(error) if error.is_damage() => {
-                    self.copy.context.transport.send(&self.peer, VerifyFiles(self.copy.key.shard));
+                    context.transport.send(&self.peer, VerifyFiles(self.shard));
                     return Err(not_fetched(error));
                 }
                 Err(error) => return Err(error.into()),
@@ -171,24 +215,18 @@ impl Source<'_> {
     }
 
     async fn chunk(&self, file: &FileRef, offset: u64) -> Result<Bytes, Failure> {
-        let fetch = FetchChunk { shard: self.copy.key.shard, manifest: self.manifest, file: file.clone(), offset };
-        let call = self.copy.context.transport.call(&self.peer, fetch);
-        let deposed = self.copy.term_ends(self.manifest.term);
-        let reply = tokio::select! {
-            reply = timeout(FETCH_TIMEOUT, call) => reply.map_err(not_fetched)?.map_err(not_fetched)?,
-            // A frozen primary must not hold up the manifests of its successor.
-            () = deposed => return Err(not_fetched("there is a new primary")),
-        };
-        let chunk = reply.ok_or_else(|| not_fetched("the primary no longer offers them"))?;
+        let fetch = FetchChunk { shard: self.shard, manifest: self.manifest, file: file.clone(), offset };
+        let reply = timeout(FETCH_TIMEOUT, self.receiver.context().transport.call(&self.peer, fetch)).await;
+        let chunk = reply.map_err(not_fetched)?.map_err(not_fetched)?;
+        let chunk = chunk.ok_or_else(|| not_fetched("the primary no longer offers them"))?;
         self.throttle(chunk.len()).await;
         Ok(chunk)
     }
 
-    /// Recoveries share the node's allowance. A copy that is in sync is not held back: refreshes wait for it.
     async fn throttle(&self, bytes: usize) {
-        let context = &self.copy.context;
+        let context = self.receiver.context();
         let rate = context.control.state().catalog.settings.effective().recovery_bytes_per_second;
-        if rate == 0 || self.copy.summary().is_in_sync {
+        if rate == 0 || !self.receiver.is_recovering() {
             return;
         }
         let turn = {

@@ -47,7 +47,7 @@ impl Indexer {
         let backlog = Backlog::new(copy, entries.iter().map(|(entry, _)| entry.weight_bytes()).sum());
         self.queue(copy, move |_, copy, writer| {
             let gone = || Fault::Unavailable("its index is gone".to_owned());
-            let schema = copy.context.schema(copy.key.shard.index).ok_or_else(gone)?;
+            let schema = copy.context.schema(copy.key.shard).ok_or_else(gone)?;
             entries.into_iter().for_each(|(entry, document)| writer.apply(&entry, document, &schema));
             drop(backlog);
             Ok(())

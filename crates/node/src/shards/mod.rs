@@ -1,12 +1,16 @@
 //! This node's shard copies: it opens those that the cluster state gives it, and drives their state machines.
 
+mod checker;
 mod context;
 mod directory;
 mod disk;
 mod files;
+mod following;
 mod indexer;
+mod lending;
 mod live_copy;
 mod registry;
+mod seeding;
 mod serial;
 mod supervisor;
 mod upkeep;
@@ -103,6 +107,7 @@ impl Shards {
             }
         });
         files::serve(&context.transport, Arc::downgrade(&registry));
+        lending::serve(&context.transport, Arc::downgrade(&registry));
         upkeep::start(&context, &registry);
         Ok(Self { context, registry })
     }
@@ -146,7 +151,7 @@ impl Shards {
     pub async fn reader(&self, shard: ShardId) -> Result<ShardReader, ShardError> {
         let snapshot = self.registry.copy(shard).await?.searchable().await?;
         // Taken second, so that it is at least as new as the segments.
-        Ok(ShardReader { snapshot, schema: self.context.schema(shard.index).ok_or_else(ShardError::closed)? })
+        Ok(ShardReader { snapshot, schema: self.context.schema(shard).ok_or_else(ShardError::closed)? })
     }
 
     /// On the primary. Returns once every searchable copy serves all that was acknowledged before the call.
@@ -164,7 +169,8 @@ impl Shards {
 
     pub fn stats(&self) -> Vec<CopyStats> {
         let copies = self.registry.open_copies();
-        copies.iter().map(|copy| CopyStats { shard: copy.key.shard, figures: copy.figures() }).collect()
+        let (open, seeded) = (copies.iter().map(|copy| (copy.key.shard, copy.figures())), self.context.seeded.lock().clone());
+        open.chain(seeded).map(|(shard, figures)| CopyStats { shard, figures }).collect()
     }
 
     /// Takes a copy out of service, to be rebuilt from a healthy one.

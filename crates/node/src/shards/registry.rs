@@ -1,7 +1,7 @@
 //! Keeps the copies on this node in step with the cluster state: starts, tells, stops and deletes them.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
@@ -39,6 +39,7 @@ struct Reconciled {
 }
 
 pub(super) struct Registry {
+    me: Weak<Self>,
     context: Arc<Context>,
     slots: RwLock<HashMap<IndexUuid, HashMap<ShardId, Slot>>>,
     reconciled: Mutex<Reconciled>,
@@ -50,7 +51,7 @@ impl Registry {
         let found = context.pools.upkeep.run(move || listing.directories.list()).await??;
         let unassigned = found.into_iter().map(|key| (key, DirectoryTurn::default())).collect();
         let reconciled = Mutex::new(Reconciled { unassigned, ..Reconciled::default() });
-        let registry = Arc::new(Self { context: context.clone(), slots: RwLock::default(), reconciled });
+        let registry = Arc::new_cyclic(|me| Self { me: me.clone(), context: context.clone(), slots: RwLock::default(), reconciled });
         let (following, mut states) = (registry.clone(), context.control.watch());
         context.spawn(&context.stopping, async move {
             following.reconcile();
@@ -112,9 +113,9 @@ impl Registry {
     }
 
     fn assignments(&self, state: &ClusterState, index: &IndexRecord) -> HashMap<CopyKey, Assignment> {
-        let on_this_node = index.shards().filter_map(|(shard, record)| {
+        let on_this_node = index.all_shards().filter_map(|(shard, record)| {
             let key = CopyKey { shard, copy: record.any_copy_on(self.context.control.node_id())? };
-            Some((key, Assignment::new(state, index, record)))
+            Some((key, Assignment::new(state, index, shard, record)))
         });
         on_this_node.collect()
     }
@@ -124,6 +125,7 @@ impl Registry {
         let mut all_slots = self.slots.write();
         let slots = all_slots.entry(index).or_default();
         for (_, Slot { key, .. }) in slots.extract_if(|_, slot| !wanted.contains_key(&slot.key)) {
+            self.context.forget_schema(key.shard);
             reconciled.unassigned.extend(reconciled.assigned.remove_entry(&key));
         }
         for (key, assignment) in wanted {
@@ -136,7 +138,7 @@ impl Registry {
             let (assignment, assignments) = watch::channel(assignment);
             let (phases, phase) = watch::channel(Phase::Opening);
             slots.insert(key.shard, Slot { key, assignment, phase });
-            let supervisor = Supervisor { context: self.context.clone(), key, assignments, phases };
+            let supervisor = Supervisor { context: self.context.clone(), registry: self.me.clone(), key, assignments, phases };
             self.context.tasks.spawn(async move {
                 let _turn = turn.lock().await;
                 supervisor.run().await;
@@ -144,7 +146,6 @@ impl Registry {
         }
         if slots.is_empty() {
             all_slots.remove(&index);
-            self.context.forget_schema(index);
         }
     }
 

@@ -1,24 +1,29 @@
 //! One copy's life on this node: opened, kept told and woken, and after a fault reported and opened again.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use skerry_cluster::command::Command;
 use skerry_cluster::replication::{Fault, Identity, Policy};
-use skerry_cluster::state::{ClusterState, IndexRecord, ShardChange, ShardRecord};
-use skerry_model::{NodeId, RunId, Term};
+use skerry_cluster::reshard::Report;
+use skerry_cluster::state::{ClusterState, IndexRecord, Primary, ShardChange, ShardRecord};
+use skerry_model::{NodeId, RunId, ShardId, Term};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::context::Context;
 use super::directory::{CopyFiles, CopyKey};
 use super::disk::{DiskLog, DiskSegments, fault};
 use super::live_copy::{LiveCopy, Machine, without_panic};
+use super::registry::Registry;
+use super::seeding::Setback;
+use super::{following, seeding};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LAST_RETRY: Duration = Duration::from_secs(16);
+const SEED_RETRY: Duration = Duration::from_millis(100);
 const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// All of the cluster state that one copy acts on.
@@ -27,13 +32,13 @@ pub(super) struct Assignment {
     record: ShardRecord,
     dead: BTreeSet<NodeId>,
     policy: Policy,
+    awaits_seed: bool,
 }
 
 impl Assignment {
-    pub fn new(state: &ClusterState, index: &IndexRecord, record: &ShardRecord) -> Self {
-        let dead = state.dead_holders(record);
-        let (refresh_interval, gc_deletes) = (index.settings.refresh_interval, index.settings.gc_deletes);
-        Self { record: record.clone(), dead, policy: Policy { refresh_interval, gc_deletes, ..Policy::default() } }
+    pub fn new(state: &ClusterState, index: &IndexRecord, id: ShardId, record: &ShardRecord) -> Self {
+        let (dead, policy) = (state.dead_holders(record), Policy::of(index, id.layout));
+        Self { record: record.clone(), dead, policy, awaits_seed: state.awaits_seed(id) }
     }
 }
 
@@ -54,6 +59,7 @@ impl Phase {
 
 pub(super) struct Supervisor {
     pub context: Arc<Context>,
+    pub registry: Weak<Registry>,
     pub key: CopyKey,
     /// Closed when the copy is taken from this node.
     pub assignments: watch::Receiver<Assignment>,
@@ -91,8 +97,14 @@ impl Supervisor {
     }
 
     async fn open_and_drive(&mut self, spent_term: Term) -> Result<(), Fault> {
+        while self.assignments.borrow().awaits_seed && !self.seed().await? {
+            if self.is_dismissed() {
+                return Ok(());
+            }
+        }
         let released = CancellationToken::new();
         let copy = self.open(spent_term, &released).await?;
+        self.context.spawn(&copy.closed, following::follow(copy.clone()));
         self.phases.send_replace(Phase::Open(copy.clone()));
         self.drive(&copy).await;
         self.phases.send_replace(Phase::Down("this copy has been closed".to_owned()));
@@ -102,9 +114,37 @@ impl Supervisor {
         fault.map_or(Ok(()), Err)
     }
 
+    /// Builds the copy from the shards that its own is made of, and says whether it is ready to be opened.
+    async fn seed(&mut self) -> Result<bool, Fault> {
+        let (context, key) = (self.context.clone(), self.key);
+        let record = self.assignments.borrow_and_update().record.clone();
+        if record.primary == Some(Primary { copy: key.copy, run: context.control.run_id() }) {
+            let released = CancellationToken::new();
+            let on_release = released.clone().drop_guard();
+            let seeded = tokio::select! {
+                seeded = seeding::seed(&context, &self.registry, key, record.term, on_release) => Some(seeded),
+                () = self.dismissed() => None,
+            };
+            released.cancelled().await;
+            let is_target = context.control.state().share_of(key.shard).is_some_and(|(origin, _)| origin.index == key.shard.index);
+            match seeded {
+                None => return Ok(false),
+                Some(Ok(())) => return Ok(true),
+                Some(Err(Setback::Own(fault))) => return Err(fault),
+                Some(Err(Setback::Passing(why))) => tracing::info!(copy = %key, why, "could not build a copy yet"),
+                Some(Err(Setback::Impossible(why))) if is_target => {
+                    following::report(&context, key.shard, record.term, Report::Impossible(why)).await;
+                }
+                Some(Err(Setback::Impossible(why))) => return Err(Fault::Damaged(why)),
+            }
+        }
+        timeout(SEED_RETRY, self.assignments.changed()).await.ok();
+        Ok(false)
+    }
+
     async fn open(&mut self, spent_term: Term, released: &CancellationToken) -> Result<Arc<LiveCopy>, Fault> {
         let (context, key, released) = (self.context.clone(), self.key, released.clone().drop_guard());
-        let Assignment { record, dead, policy } = self.assignments.borrow_and_update().clone();
+        let Assignment { record, dead, policy, .. } = self.assignments.borrow_and_update().clone();
         let me =
             Identity { copy: key.copy, node_run: context.control.run_id(), run: RunId(fastrand::u64(..)), spent_term };
         let open = move || {
@@ -129,7 +169,7 @@ impl Supervisor {
                     if changed.is_err() {
                         return;
                     }
-                    let Assignment { record, dead, policy } = self.assignments.borrow_and_update().clone();
+                    let Assignment { record, dead, policy, .. } = self.assignments.borrow_and_update().clone();
                     copy.post(|machine, now| machine.on_record(now, record, dead, policy));
                 }
                 () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {

@@ -20,6 +20,7 @@ const SCRUB_PAUSE: Duration = Duration::from_secs(10);
 pub(super) fn start(context: &Arc<Context>, registry: &Arc<Registry>) {
     context.spawn(&context.stopping, report_sizes(context.clone(), registry.clone()));
     context.spawn(&context.stopping, keep_within_memory(context.clone(), registry.clone()));
+    context.spawn(&context.stopping, end_loans(context.clone()));
     context.spawn(&context.stopping, scrub(registry.clone()));
 }
 
@@ -32,6 +33,13 @@ async fn report_sizes(context: Arc<Context>, registry: Arc<Registry>) {
         sleep(REPORT_SIZES_EVERY).await;
         let sizes = registry.open_copies().into_iter().map(|copy| (copy.key.shard, size_bytes(&copy)));
         context.control.report_copies(sizes.collect());
+    }
+}
+
+async fn end_loans(context: Arc<Context>) {
+    let mut states = context.control.watch();
+    while states.changed().await.is_ok() {
+        context.loans.end_unneeded(&context.control.state());
     }
 }
 

@@ -4,16 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use bytes::Bytes;
-use skerry_analysis::Schema;
-use skerry_cluster::command::Command;
 use skerry_cluster::replication::{Batch, Fault};
-use skerry_model::document::{Parsed, ParsedDocument, parse_document};
-use skerry_model::mapping::{DynamicFields, Mapping};
+use skerry_model::document::ParsedDocument;
+use skerry_model::mapping::DynamicFields;
 use skerry_model::write::{Action, Write, WriteResult, Written};
 use skerry_model::{ApiError, ErrorKind, Position, Term};
 use tokio::time::timeout;
 
+use super::checker::{Checker, record_fields};
 use super::context::wall_clock_ms;
 use super::disk::{DiskLog, DiskSegments};
 use super::live_copy::{Confirmation, LiveCopy, ROLE_TIMEOUT};
@@ -23,7 +21,6 @@ use super::{ShardError, ShardWrite, ShardWritten};
 const MAX_BACKLOG_BYTES: u64 = 4 << 20;
 /// A write that finds no room for this long gets a 429.
 const ROOM_TIMEOUT: Duration = Duration::from_secs(30);
-const MAPPING_TIMEOUT: Duration = Duration::from_secs(30);
 /// One is enough, unless other requests change the same fields or documents meanwhile.
 const MAX_MAPPING_ROUNDS: usize = 8;
 
@@ -54,13 +51,7 @@ pub(super) async fn write(copy: Arc<LiveCopy>, request: ShardWrite) -> Result<Sh
                 return Ok(ShardWritten { results, copies_in_sync: in_sync as u32 });
             }
             Attempt::NeedsFields(fields) => {
-                let command = Command::AddDynamicFields { index: request.shard.index, fields };
-                match context.control.submit(command, MAPPING_TIMEOUT).await {
-                    Ok(_) => {}
-                    // Another request's fields came first. The next attempt blames only the documents at fault.
-                    Err(error) if error.status().0 == 400 => failure = error,
-                    Err(error) => return Err(error.into()),
-                }
+                failure = record_fields(context, request.shard, fields).await?.unwrap_or(failure);
             }
         }
     }
@@ -68,7 +59,7 @@ pub(super) async fn write(copy: Arc<LiveCopy>, request: ShardWrite) -> Result<Sh
 }
 
 /// Waits for the copy to learn of the request's term, and to have room.
-async fn admit(copy: &LiveCopy, term: Term) -> Result<(), ShardError> {
+pub(super) async fn admit(copy: &LiveCopy, term: Term) -> Result<(), ShardError> {
     copy.settles(ROLE_TIMEOUT, |summary| summary.term > term || summary.is_primary && summary.term == term).await;
     let has_room = copy.settles(ROOM_TIMEOUT, |summary| summary.has_room || !summary.is_primary).await;
     let is_small = |bytes: &u64| *bytes <= MAX_BACKLOG_BYTES;
@@ -81,15 +72,15 @@ async fn admit(copy: &LiveCopy, term: Term) -> Result<(), ShardError> {
 }
 
 fn attempt(copy: &Arc<LiveCopy>, request: &ShardWrite) -> Result<Attempt, ShardError> {
-    let schema = copy.context.schema(request.shard.index).ok_or_else(ShardError::closed)?;
-    let mut checker = Checker { schema: &schema, wider: None };
+    let schema = copy.context.schema(request.shard).ok_or_else(ShardError::closed)?;
+    let mut checker = Checker::new(&schema);
     // Whole documents are parsed before the lock is taken. An update's result is known only under it.
     let check_early = |write: &Write| match &write.action {
         Action::Index(source) | Action::Create(source) => checker.check(source).map(Some),
         Action::Update(_) | Action::Delete => Ok(None),
     };
     let checked: Vec<_> = request.writes.iter().map(check_early).collect();
-    if let Some((_, fields)) = checker.wider {
+    if let Some(fields) = checker.take_new_fields() {
         return Ok(Attempt::NeedsFields(fields));
     }
     let mut began = false;
@@ -104,8 +95,8 @@ fn attempt(copy: &Arc<LiveCopy>, request: &ShardWrite) -> Result<Attempt, ShardE
     // A copy that failed while it was logging may have logged some.
     let closed = || if began { ShardError::unknown_outcome() } else { ShardError::closed() };
     let ((results, logged_any), confirmation) = staged.ok_or_else(closed)??;
-    Ok(match checker.wider {
-        Some((_, fields)) => Attempt::NeedsFields(fields),
+    Ok(match checker.take_new_fields() {
+        Some(fields) => Attempt::NeedsFields(fields),
         None => Attempt::Staged { results, logged_any, confirmation },
     })
 }
@@ -136,37 +127,11 @@ fn stage_all(
             Ok(written)
         }));
     }
-    if checker.wider.is_some() {
+    if checker.needs_fields() {
         batch.discard();
         parsed.clear();
     }
     Ok((results, logged_any))
-}
-
-/// Checks documents in turn, each against the mapping as those before it would leave it.
-struct Checker<'a> {
-    schema: &'a Schema,
-    /// That mapping and what it adds, once a document has needed new fields.
-    wider: Option<(Mapping, DynamicFields)>,
-}
-
-impl Checker<'_> {
-    fn check(&mut self, source: &Bytes) -> Result<ParsedDocument, ApiError> {
-        let mapping = self.wider.as_ref().map_or(&*self.schema.mapping, |(mapping, _)| mapping);
-        let fields = match parse_document(mapping, &self.schema.settings, source)? {
-            Parsed::Document(document) => return Ok(document),
-            Parsed::NeedsFields(fields) => fields,
-        };
-        // A document that is refused adds no fields.
-        let wider = mapping.with_dynamic(&fields, &self.schema.settings)?;
-        let Parsed::Document(document) = parse_document(&wider, &self.schema.settings, source)? else {
-            return Err(ErrorKind::MapperParsing.because("the document's new fields contradict each other"));
-        };
-        let mut added = self.wider.take().map(|(_, added)| added).unwrap_or_default();
-        added.extend(fields);
-        self.wider = Some((wider, added));
-        Ok(document)
-    }
 }
 
 fn count(copy: &LiveCopy, results: &[Result<Written, ApiError>]) {

@@ -20,6 +20,7 @@ const SYNCED: u8 = 1;
 const TERM_MARKER: u8 = 2;
 const SOURCE: u8 = 3;
 const DELETED: u8 = 4;
+const FOLLOWED: u8 = 5;
 const SYNCED_BODY_BYTES: u32 = 9;
 
 #[derive(Clone, Copy, Debug)]
@@ -67,11 +68,17 @@ impl Header {
                 Operation::TermMarker => TERM_MARKER,
                 Operation::Change(Change { content: Content::Source { .. }, .. }) => SOURCE,
                 Operation::Change(Change { content: Content::Deleted { .. }, .. }) => DELETED,
+                Operation::Followed { .. } => FOLLOWED,
             });
             put_varint(out, entry.point.term.0);
             put_varint(out, entry.point.position.0);
-            if let Some(change) = entry.change() {
-                put_change(out, change);
+            match &entry.operation {
+                Operation::TermMarker => {}
+                Operation::Change(change) => put_change(out, change),
+                Operation::Followed { source, through } => {
+                    put_varint(out, u64::from(*source));
+                    put_varint(out, through.0);
+                }
             }
         });
     }
@@ -108,7 +115,7 @@ impl Header {
     pub fn record_at(&self, path: &Path, bytes: &Bytes, offset: usize) -> Result<Option<(Record, usize)>> {
         let Some(body) = self.body(&bytes[offset..]) else { return Ok(None) };
         // Later releases may add kinds without changing the layout of the file.
-        Error::check_format(path, if body[0] > DELETED { FORMAT + 1 } else { FORMAT }, FORMAT)?;
+        Error::check_format(path, if body[0] > FOLLOWED { FORMAT + 1 } else { FORMAT }, FORMAT)?;
         let record = decode(bytes, body).ok_or_else(|| Error::damaged(path, "a record makes no sense"))?;
         Ok(Some((record, offset + FRAME_BYTES + body.len())))
     }
@@ -146,6 +153,10 @@ fn decode(owner: &Bytes, mut body: &[u8]) -> Option<Record> {
     let point = LogPoint { term: Term(take_varint(input)?), position: Position(take_varint(input)?) };
     if kind == TERM_MARKER {
         return Some(Record::Entry(LogEntry { point, operation: Operation::TermMarker }));
+    }
+    if kind == FOLLOWED {
+        let (source, through) = (take_varint(input)?.try_into().ok()?, Position(take_varint(input)?));
+        return Some(Record::Entry(LogEntry { point, operation: Operation::Followed { source, through } }));
     }
     let (id, routing) = (take_text(input)??.to_owned(), take_text(input)?.map(str::to_owned));
     let (version, seq_no, primary_term) = (take_varint(input)?, SeqNo(take_varint(input)?), Term(take_varint(input)?));

@@ -13,7 +13,8 @@ use super::jobs::{Creation, Job, Verdict};
 use crate::command::Command;
 use crate::control::context::Context;
 use crate::placement::{Fleet, Placer};
-use crate::state::{Catalog, IndexRecord, NameChange, Record, RecordKey, Revision, ShardRecord};
+use crate::reshard;
+use crate::state::{Reshard, Catalog, IndexRecord, NameChange, Record, RecordKey, Revision, ShardRecord};
 
 impl Master {
     pub(super) fn write_drafts(&mut self, cx: &mut Context) {
@@ -92,9 +93,9 @@ impl Master {
             return Some(Ok(()));
         }
         let result = match &job.command {
-            Command::CreateIndex { name, settings, mapping, created_ms, changes } => {
+            Command::CreateIndex { name, settings, mapping, created_ms, changes, origin } => {
                 let build =
-                    |uuid| IndexRecord::new(uuid, name.clone(), (**settings).clone(), (**mapping).clone(), *created_ms);
+                    |uuid| IndexRecord::new(uuid, name.clone(), (**settings).clone(), (**mapping).clone(), *created_ms).made_from(*origin);
                 self.create_index(draft, (name, changes), job.nonce(), build, &mut cx.rng)?
             }
             Command::DeleteIndices(indices) => draft.delete_indices(indices),
@@ -190,7 +191,8 @@ impl Master {
             draft.name.clone_from(name);
         }
         fleet.confirm(draft);
-        let (mapping, was_closed, mut verdicts) = (draft.mapping.clone(), draft.closed, Vec::new());
+        let mappings: Vec<_> = draft.versions().map(|index| index.mapping.clone()).collect();
+        let (was_closed, mut verdicts) = (draft.closed, Vec::new());
         let settings = draft.settings.clone();
         for job in self.jobs.take(RecordKey::Index(draft.uuid)) {
             if must_wait(&job.command, draft, &self.catalog) {
@@ -202,8 +204,12 @@ impl Master {
         }
         // Analysis can change only while the index is closed.
         let may_analyse_anew = (was_closed || draft.closed) && !Arc::ptr_eq(&settings, &draft.settings);
-        if !Arc::ptr_eq(&mapping, &draft.mapping) || may_analyse_anew {
+        let is_remapped = draft.versions().zip(&mappings).any(|(index, before)| !Arc::ptr_eq(&index.mapping, before));
+        if is_remapped || may_analyse_anew {
             draft.mapping_version = draft.mapping_version.next();
+        }
+        if let Some(Reshard { target, .. }) = &mut draft.reshard {
+            (target.name, target.mapping_version) = (draft.name.clone(), draft.mapping_version);
         }
         self.placer.plan(draft, &fleet, &mut cx.rng);
         verdicts
@@ -237,10 +243,10 @@ pub(super) fn next_revision(base: Revision, cx: &Context) -> Revision {
 fn must_wait(command: &Command, index: &IndexRecord, catalog: &Catalog) -> bool {
     match command {
         Command::Shard(id, _) | Command::MoveCopy { shard: id, .. } => {
-            index.shard(*id).is_some_and(|shard| catalog.doubts(shard))
+            index.all_shards().any(|(other, shard)| other == *id && catalog.doubts(shard))
         }
-        Command::PutMapping { .. } | Command::AddDynamicFields { .. } => {
-            index.layout.shards.iter().any(|shard| catalog.doubts(shard))
+        Command::PutMapping { .. } | Command::AddDynamicFields { .. } | Command::Reshard(..) => {
+            index.all_shards().any(|(_, shard)| catalog.doubts(shard))
         }
         _ => false,
     }
@@ -259,23 +265,32 @@ fn apply_to_index(
     let before = job.command.is_from_user().then(|| draft.clone());
     match &job.command {
         Command::PutMapping { mapping, .. } => {
-            let merged = draft.mapping.merged(mapping, &draft.settings)?;
-            replace_if_changed(&mut draft.mapping, merged);
+            change_versions(draft, |index| Ok(Some(index.mapping.merged(mapping, &index.settings)?)), |index| &mut index.mapping)?;
         }
-        Command::AddDynamicFields { fields, .. } => {
-            let widened = draft.mapping.with_dynamic(fields, &draft.settings)?;
-            replace_if_changed(&mut draft.mapping, widened);
+        Command::AddDynamicFields { layout, fields, .. } => {
+            // Layouts that share their segments number their fields alike.
+            let is_shared = draft.target().and_then(|target| target.origin).is_some_and(|origin| !origin.reanalyse);
+            let is_shared = is_shared && draft.with_layout(*layout).is_some();
+            let widen = |index: &IndexRecord| {
+                (is_shared || index.layout.id == *layout).then(|| index.mapping.with_dynamic(fields, &index.settings)).transpose()
+            };
+            change_versions(draft, widen, |index| &mut index.mapping)?;
         }
         Command::UpdateSettings { settings, .. } => {
             if !draft.closed {
                 IndexSettings::check_dynamic(settings)?;
             }
-            let updated = draft.settings.updated(settings)?;
-            replace_if_changed(&mut draft.settings, updated);
+            change_versions(draft, |index| index.settings.updated(settings).map(Some), |index| &mut index.settings)?;
         }
-        Command::Shard(id, change) => placer.change_shard(draft, *id, change, fleet),
+        Command::Reshard(_, command) => command.apply(draft, fleet)?,
+        Command::Shard(id, change) => {
+            if let Some(index) = draft.with_layout_mut(id.layout) {
+                placer.change_shard(index, *id, change, fleet);
+            }
+        }
         Command::AcceptDataLoss { shard, node, start_from } => {
             fleet.accept_data_loss(shard_mut(draft, *shard)?, *node, *start_from, rng)?;
+            reshard::abort(draft, "a shard was made to give up writes, which the new layout may hold");
         }
         Command::MoveCopy { shard, from, to } => {
             let settings = draft.settings.clone();
@@ -292,10 +307,21 @@ fn apply_to_index(
     Ok(())
 }
 
-fn replace_if_changed<T: PartialEq>(current: &mut Arc<T>, new: T) {
-    if **current != new {
-        *current = Arc::new(new);
+/// Changes a part of the index and of the layout that it is building, or of neither.
+fn change_versions<T: PartialEq>(
+    draft: &mut IndexRecord,
+    change: impl Fn(&IndexRecord) -> Result<Option<T>, ApiError>,
+    part: fn(&mut IndexRecord) -> &mut Arc<T>,
+) -> Result<(), ApiError> {
+    let changed = draft.versions().map(|index| Ok((index.layout.id, change(index)?)));
+    for (layout, new) in changed.collect::<Result<Vec<_>, ApiError>>()? {
+        if let Some((current, new)) = draft.with_layout_mut(layout).map(part).zip(new)
+            && **current != new
+        {
+            *current = Arc::new(new);
+        }
     }
+    Ok(())
 }
 
 fn shard_mut(index: &mut IndexRecord, id: ShardId) -> Result<&mut ShardRecord, ApiError> {

@@ -149,7 +149,7 @@ impl Master {
     fn on_sizes(&mut self, node: NodeId, sizes: Vec<(ShardId, u64)>) {
         let is_in_sync = |(id, _): &(ShardId, u64)| {
             let index = self.feed.records().get(RecordKey::Index(id.index)).and_then(Record::as_index);
-            let shard = index.and_then(|index| index.shard(*id));
+            let shard = index.and_then(|index| index.with_layout(id.layout)?.shard(*id));
             shard.is_some_and(|shard| shard.copy_on(node).is_some_and(|copy| shard.in_sync.contains(&copy)))
         };
         self.placer.resize(sizes.into_iter().filter(is_in_sync), |index| self.names.contains_key(&index));

@@ -108,7 +108,7 @@ fn absorb(records: &mut BTreeMap<RecordKey, Record>, record: Record) {
 fn restorations_behind(record: &Record) -> u64 {
     match record {
         Record::Catalog(catalog) => catalog.restorations,
-        Record::Index(index) => index.layout.shards.iter().map(|shard| shard.confirmed_after).max().unwrap_or(0),
+        Record::Index(index) => index.all_shards().map(|(_, shard)| shard.confirmed_after).max().unwrap_or(0),
         Record::Resource(_) => 0,
     }
 }
