@@ -30,6 +30,8 @@ enum Command {
     Serve(serve::Flags),
     /// Loads a file of JSON lines, a JSON array or CSV into an index
     Import(skerry_import::Options),
+    /// Changes the number of shards, the mapping or the analyzers of a live index
+    Reshard(skerry_import::reshard::Options),
     /// Runs a throwaway node, loads a small sample into it and shows a search
     Demo(serve::Addresses),
 }
@@ -54,6 +56,7 @@ async fn run(Cli { command, log }: Cli) -> Result<ExitCode> {
     match command {
         Command::Serve(flags) => serve::Server::start(flags).await?.run_until_signal().await?,
         Command::Demo(addresses) => demo::run(addresses).await?,
+        Command::Reshard(options) => println!("{}", skerry_import::reshard::reshard(options).await?),
         Command::Import(options) => {
             let summary = skerry_import::import(options).await?;
             println!("{summary}");

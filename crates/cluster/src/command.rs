@@ -115,7 +115,10 @@ impl Command {
     pub(crate) fn is_from_user(&self) -> bool {
         !matches!(
             self,
-            Self::AddDynamicFields { .. } | Self::Shard(..) | Self::Barrier | Self::Reshard(_, ReshardCommand::Report { .. })
+            Self::AddDynamicFields { .. }
+                | Self::Shard(..)
+                | Self::Barrier
+                | Self::Reshard(_, ReshardCommand::Report { .. })
         )
     }
 }

@@ -33,7 +33,14 @@ pub struct Seed {
 
 impl Seed {
     pub fn new(store: Arc<Store>, term: Term) -> Self {
-        Self { store, term, segments: Vec::new(), tombstones: Tombstones::default(), buffer: Buffer::default(), docs: 0 }
+        Self {
+            store,
+            term,
+            segments: Vec::new(),
+            tombstones: Tombstones::default(),
+            buffer: Buffer::default(),
+            docs: 0,
+        }
     }
 
     pub fn docs(&self) -> u64 {
@@ -106,7 +113,7 @@ impl Seed {
                 let id = HashedId::new(segment.id_bytes(*doc));
                 others().any(|other| other.find_hashed(id).is_some())
             };
-            if let Some(doc) = segment.live().find(is_repeated) {
+            if let Some(doc) = segment.kept().filter(|&doc| segment.is_alive(doc)).find(is_repeated) {
                 return Ok(Some(segment.id(doc)?.to_owned()));
             }
         }
@@ -124,6 +131,9 @@ impl Segment {
     /// The live documents whose routing hash is wanted.
     pub fn routed_by(&self, wanted: Wanted) -> Result<Vec<DocId>> {
         let hashes = self.metadata(metadata::ROUTING_HASH)?.values();
-        Ok(self.live().filter(|&doc| wanted((hashes.get_val(doc) as u32).cast_signed())).collect())
+        Ok(self
+            .kept()
+            .filter(|&doc| self.is_alive(doc) && wanted((hashes.get_val(doc) as u32).cast_signed()))
+            .collect())
     }
 }

@@ -31,6 +31,7 @@ pub struct Connection {
     pub ca: Option<PathBuf>,
 }
 
+#[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
     url: Url,
@@ -72,8 +73,20 @@ impl Client {
     }
 
     pub async fn search(&self, index: &str, body: &Value) -> Result<Value> {
-        let answer = self.request(Method::POST, &[index, "_search"], body.to_string().into()).await?;
+        self.json(Method::POST, &[index, "_search"], body).await
+    }
+
+    /// Makes a request that must succeed.
+    pub(crate) async fn json(&self, method: Method, path: &[&str], body: &Value) -> Result<Value> {
+        let answer = self.request(method, path, body.to_string().into()).await?;
         Ok(serde_json::from_slice(&answer.success()?)?)
+    }
+
+    /// A client whose requests have these URL parameters.
+    pub(crate) fn with_query(&self, query: &str) -> Self {
+        let mut client = self.clone();
+        client.url.set_query(Some(query));
+        client
     }
 
     /// Creates the index unless it exists, in which case its own mapping stands.

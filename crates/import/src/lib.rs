@@ -6,6 +6,7 @@ mod bulk;
 mod client;
 mod input;
 mod json;
+pub mod reshard;
 mod summary;
 mod table;
 #[cfg(test)]

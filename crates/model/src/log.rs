@@ -24,7 +24,10 @@ pub enum Operation {
     TermMarker,
     Change(Change),
     /// The target of a reshard holds its share of a source shard's log up to this position.
-    Followed { source: u32, through: Position },
+    Followed {
+        source: u32,
+        through: Position,
+    },
 }
 
 /// A document's new state.

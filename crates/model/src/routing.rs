@@ -57,7 +57,11 @@ mod tests {
             let slots = default_routing_shards(shards);
             for hash in (0..2000).map(|n| routing_hash(&format!("doc-{n}"))) {
                 let theirs = hash.rem_euclid(slots as i32) as u32 / (slots / shards);
-                assert_eq!(Division { routing_shards: slots, shards }.shard_of_hash(hash), theirs, "{hash} among {shards}");
+                assert_eq!(
+                    Division { routing_shards: slots, shards }.shard_of_hash(hash),
+                    theirs,
+                    "{hash} among {shards}"
+                );
             }
         }
     }
@@ -66,7 +70,8 @@ mod tests {
     fn any_other_count_is_even() {
         let mut counts = [0; 7];
         for n in 0..70_000 {
-            counts[Division { routing_shards: default_routing_shards(3), shards: 7 }.shard_of(&n.to_string()) as usize] += 1;
+            counts[Division { routing_shards: default_routing_shards(3), shards: 7 }.shard_of(&n.to_string())
+                as usize] += 1;
         }
         assert!(counts.iter().all(|count| (9_600..10_400).contains(count)), "{counts:?}");
     }

@@ -55,6 +55,11 @@ pub fn parse_bytes(name: &str, text: &str) -> Result<u64, ApiError> {
     if (0.0..i64::MAX as f64).contains(&bytes) { Ok(bytes as u64) } else { Err(refuse("it is out of range")) }
 }
 
+/// Bytes a second, as a plain number or a size. No limit is zero, and may be given as `-1` or not at all.
+pub fn parse_rate(name: &str, text: &str) -> Result<u64, ApiError> {
+    if matches!(text, "" | "-1") { Ok(0) } else { text.parse().or_else(|_| parse_bytes(name, text)) }
+}
+
 /// The bytes in a unit such as `kb` or `k`.
 pub fn byte_unit(unit: &str) -> Option<u64> {
     let is_named = |name: &str| name.eq_ignore_ascii_case(unit) || name[..1].eq_ignore_ascii_case(unit);

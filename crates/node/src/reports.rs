@@ -6,6 +6,7 @@ use std::time::Duration;
 
 pub use skerry_cluster::command::StartFrom;
 pub use skerry_cluster::placement::{Dependent, Disruption};
+pub use skerry_cluster::reshard::Plan as ReshardPlan;
 pub use skerry_cluster::state::{CopyState, Health, HealthStatus, NodeInfo, Role, SettingsUpdate, StoredSettings};
 use skerry_dsl::ShardSummary;
 use skerry_model::api::{DEFAULT_ADMIN_TIMEOUT, Figures, IndexDescription, IndexSelector};
@@ -223,5 +224,52 @@ mod tests {
         for text in ["", "many", "=2", "ge(2", "2)", "-1"] {
             assert!(text.parse::<NodeCount>().is_err(), "{text}");
         }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReshardStatus {
+    pub phase: ReshardPhase,
+    pub from_shards: u32,
+    pub to_shards: u32,
+    /// What the new layout's primaries hold, of what the old layout's do.
+    pub documents: Fraction,
+    pub bytes: Fraction,
+    /// Until it is built, at its pace so far.
+    pub time_left: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+pub struct Fraction {
+    pub done: u64,
+    pub total: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ReshardPhase {
+    None,
+    Building,
+    Following,
+    Sealing,
+    Done,
+    Cancelled,
+    Aborted(String),
+}
+
+impl ReshardPhase {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Building => "building",
+            Self::Following => "following",
+            Self::Sealing => "sealing",
+            Self::Done => "done",
+            Self::Cancelled => "cancelled",
+            Self::Aborted(_) => "aborted",
+        }
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        if let Self::Aborted(reason) = self { Some(reason) } else { None }
     }
 }

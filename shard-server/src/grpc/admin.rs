@@ -14,7 +14,7 @@ use skerry_node::reports::{
 use skerry_proto::v1::{self, admin_server::Admin};
 use tonic::Request;
 
-use super::{Answer, Services, answer, convert};
+use super::{Answer, Services, answer, convert, resharding};
 
 #[tonic::async_trait]
 impl Admin for Services {
@@ -74,6 +74,28 @@ impl Admin for Services {
 
     async fn analyze(&self, request: Request<v1::AnalyzeRequest>) -> Answer<v1::AnalyzeResponse> {
         answer(super::analyze::analyze(&self.node, request.into_inner())).await
+    }
+
+    async fn reshard(&self, request: Request<v1::ReshardRequest>) -> Answer<v1::ReshardStatus> {
+        let request = request.into_inner();
+        answer(async {
+            let plan = resharding::plan(&request)?;
+            self.node.reshard(&request.index, plan, request.wait_for_completion).await.map(resharding::status)
+        })
+        .await
+    }
+
+    async fn get_reshard(&self, request: Request<v1::ReshardedIndex>) -> Answer<v1::ReshardStatus> {
+        answer(async { self.node.reshard_status(&request.get_ref().index).await.map(resharding::status) }).await
+    }
+
+    async fn throttle_reshard(&self, request: Request<v1::ThrottleReshardRequest>) -> Answer<v1::Acknowledgement> {
+        let v1::ThrottleReshardRequest { index, max_bytes_per_second } = request.into_inner();
+        acknowledge(async { self.node.throttle_reshard(&index, resharding::rate(&max_bytes_per_second)?).await }).await
+    }
+
+    async fn cancel_reshard(&self, request: Request<v1::ReshardedIndex>) -> Answer<v1::Acknowledgement> {
+        acknowledge(self.node.cancel_reshard(&request.get_ref().index)).await
     }
 
     async fn health(&self, request: Request<v1::HealthRequest>) -> Answer<v1::HealthResponse> {

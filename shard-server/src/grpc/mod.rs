@@ -5,6 +5,7 @@ mod analyze;
 mod convert;
 mod documents;
 mod query;
+mod resharding;
 mod search;
 
 use anyhow::Result;

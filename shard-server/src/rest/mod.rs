@@ -14,6 +14,7 @@ mod reads;
 mod reply;
 mod request;
 mod reshape;
+mod resharding;
 mod routes;
 mod search;
 mod stats;

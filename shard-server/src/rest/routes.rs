@@ -7,7 +7,7 @@ use http::{Method, header};
 use percent_encoding::percent_decode_str;
 use skerry_model::{ApiError, ErrorKind};
 
-use super::{Reply, Request, analyze, bulk, cat, cluster, disruption, documents, indices, reads, search, stats};
+use super::*;
 
 pub type Handler = fn(Request) -> BoxFuture<'static, Result<Reply, ApiError>>;
 
@@ -56,6 +56,11 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET | POST "/{index}/_flush" "/_flush" => indices::flush,
         GET "/{index}/_stats" "/{index}/_stats/{names}" "/_stats" "/_stats/{names}" => stats::stats,
         GET | POST "/{index}/_analyze" "/_analyze" => analyze::analyze,
+
+        POST "/{index}/_reshard" => resharding::start,
+        GET "/{index}/_reshard" => resharding::status,
+        DELETE "/{index}/_reshard" => resharding::cancel,
+        POST "/{index}/_reshard/_rethrottle" => resharding::throttle,
 
         GET | HEAD "/" => cluster::about,
         GET "/_cluster/health" "/_cluster/health/{index}" => cluster::health,

@@ -52,7 +52,9 @@ impl<L: CopyLog, S> Core<L, S> {
     }
 
     fn is_searchable(&self) -> bool {
-        self.local.caught_up && !self.record.seal.holds() && (self.is_in_sync() || self.record.search_copies.contains_key(&self.me.copy))
+        self.local.caught_up
+            && !self.record.seal.holds()
+            && (self.is_in_sync() || self.record.search_copies.contains_key(&self.me.copy))
     }
 }
 

@@ -19,10 +19,16 @@ const MAX_REASON_CHARS: usize = 1000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ReshardCommand {
     Start(Plan),
-    Throttle { bytes_per_second: u64 },
+    Throttle {
+        bytes_per_second: u64,
+    },
     Cancel,
     /// From the primary of `term` of a target. It may come late or twice.
-    Report { target: ShardId, term: Term, report: Report },
+    Report {
+        target: ShardId,
+        term: Term,
+        report: Report,
+    },
 }
 
 /// What the index should become. Whatever is `None` or null stays as it is.
@@ -113,7 +119,8 @@ fn start(index: &mut IndexRecord, plan: &Plan, fleet: &Fleet) -> Result<(), ApiE
 
 /// The new layout takes about as much disk as the old, which stays until the switch.
 fn check_room(source_bytes: u64, target: &IndexRecord, fleet: &Fleet) -> Result<(), ApiError> {
-    let takers: Vec<_> = fleet.sites.keys().filter(|&&node| fleet.unfitness(node, &target.settings).is_none()).collect();
+    let takers: Vec<_> =
+        fleet.sites.keys().filter(|&&node| fleet.unfitness(node, &target.settings).is_none()).collect();
     if takers.is_empty() {
         return Err(ErrorKind::IllegalArgument.because("no node may hold a shard of the new layout"));
     }

@@ -156,7 +156,8 @@ impl IndexRecord {
             && Arc::ptr_eq(&self.settings, &original.settings)
             && (&self.name, &self.layout) == (&original.name, &original.layout)
             && self.closed == original.closed
-            && (&self.origin, &self.reshard, &self.last_reshard) == (&original.origin, &original.reshard, &original.last_reshard)
+            && (&self.origin, &self.reshard, &self.last_reshard)
+                == (&original.origin, &original.reshard, &original.last_reshard)
     }
 
     /// Rises when a reshard starts and when it ends. Records of one era have the same layouts.
@@ -165,7 +166,9 @@ impl IndexRecord {
     }
 
     pub(crate) fn covers(&self, other: &IndexRecord) -> bool {
-        let covers_shard = |(id, theirs): (ShardId, &ShardRecord)| self.with_layout(id.layout).and_then(|it| it.shard(id)).is_none_or(|own| own.covers(theirs));
+        let covers_shard = |(id, theirs): (ShardId, &ShardRecord)| {
+            self.with_layout(id.layout).and_then(|it| it.shard(id)).is_none_or(|own| own.covers(theirs))
+        };
         self.revision.can_follow(other.revision)
             && self.mapping_version >= other.mapping_version
             && self.era() >= other.era()
@@ -195,7 +198,8 @@ impl IndexRecord {
             (self.mapping, self.mapping_version) = (other.mapping.clone(), other.mapping_version);
         }
         for (shard, other) in self.layout.shards.iter_mut().zip(&other.layout.shards) {
-            let (in_sync_version, seal) = (shard.in_sync_version.max(other.in_sync_version), shard.seal.max(other.seal));
+            let (in_sync_version, seal) =
+                (shard.in_sync_version.max(other.in_sync_version), shard.seal.max(other.seal));
             if (other.term, other.in_sync_version) > (shard.term, shard.in_sync_version) {
                 shard.clone_from(other);
             }

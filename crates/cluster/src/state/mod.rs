@@ -86,7 +86,9 @@ impl ClusterState {
     /// Which documents a shard takes from others, if it does.
     pub fn share_of(&self, id: ShardId) -> Option<(Origin, Share)> {
         let index = self.index_of(id)?;
-        index.origin.map(|origin| (origin, Share { from: origin.division, to: index.layout.division(), number: id.number }))
+        index
+            .origin
+            .map(|origin| (origin, Share { from: origin.division, to: index.layout.division(), number: id.number }))
     }
 
     /// Whether the master hears the node. One that is shutting down is live until it has stopped.
@@ -127,6 +129,8 @@ impl ClusterState {
                 && index.with_layout(id.layout).is_none()
                 && !index.layout.shards.iter().any(|shard| self.catalog.doubts(shard))
         };
-        self.is_deleted(id.index) || self.indices.get(&id.index).is_some_and(has_dropped_layout) || self.shard(id).is_some_and(|shard| shard.has_retired(copy) && is_whole(shard))
+        self.is_deleted(id.index)
+            || self.indices.get(&id.index).is_some_and(has_dropped_layout)
+            || self.shard(id).is_some_and(|shard| shard.has_retired(copy) && is_whole(shard))
     }
 }

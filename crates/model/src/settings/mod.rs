@@ -130,9 +130,8 @@ impl IndexSettings {
 
     /// Whether both make the same segments of the same documents.
     pub fn indexes_like(&self, other: &Self) -> bool {
-        let matters = |(name, _): &(&String, &String)| {
-            SHAPE_SEGMENTS.iter().any(|pattern| wildcard_match(pattern, name))
-        };
+        let matters =
+            |(name, _): &(&String, &String)| SHAPE_SEGMENTS.iter().any(|pattern| wildcard_match(pattern, name));
         self.given.iter().filter(matters).eq(other.given.iter().filter(matters))
     }
 

@@ -15,11 +15,10 @@ use skerry_model::document::SourceFilter;
 use skerry_model::write::{Action, Condition, RefreshPolicy, Write, WriteResult, Written};
 use skerry_model::{ApiError, ErrorKind, ShardId};
 
-use super::primary::Delivery;
 use super::resolve::{Resolver, Single, evaluated};
 use super::{in_request_order, located, shard_for_document, wall_clock_ms};
 use crate::Node;
-use crate::shards::{ShardWrite, ShardWritten};
+use crate::shards::ShardWritten;
 
 /// How many indices one bulk asks the master for at a time.
 const MAX_CONCURRENT_CREATIONS: usize = 16;
@@ -78,17 +77,14 @@ impl Node {
             }
         }
 
-        let results = join_all(batches.iter().map(|(&shard, batch)| self.send_batch(shard, batch, options))).await;
+        let results = join_all(
+            batches.iter().map(|(&shard, batch)| self.send_writes(&batch.index, shard, &batch.writes, options)),
+        )
+        .await;
         for ((shard, batch), result) in batches.into_iter().zip(results) {
             batch.answer(shard, result, options.refresh, &mut answers);
         }
         Ok(BulkResponse { took_ms: started.elapsed().as_millis() as u64, items: in_request_order(answers) })
-    }
-
-    async fn send_batch(&self, shard: ShardId, batch: &Batch, options: WriteOptions) -> Result<ShardWritten, ApiError> {
-        let refresh = options.refresh;
-        let send = |node, term| self.ask(node, ShardWrite { shard, term, writes: batch.writes.clone(), refresh });
-        Delivery { index: &batch.index, shard, options }.run(self.0.control.watch(), send).await
     }
 
     async fn create_missing_indices(

@@ -9,8 +9,9 @@ use skerry_model::log::StoredDocument;
 use skerry_model::{ApiError, ErrorKind, ShardId};
 
 use super::copies::Chooser;
+use super::reads::Read;
 use super::resolve::Resolver;
-use super::{in_request_order, located, shard_for_document};
+use super::{in_request_order, is_replaced, located, shard_for, shard_for_document};
 use crate::Node;
 use crate::serving::calls::GetDocuments;
 
@@ -58,6 +59,20 @@ impl Node {
             }
         }
 
+        while !batches.is_empty() {
+            batches = self.read_batches(&read, batches, options, &mut answers).await;
+        }
+        in_request_order(answers)
+    }
+
+    /// Returns the items whose index was resharded meanwhile, in batches for the new shards.
+    async fn read_batches(
+        &self,
+        read: &Read<'_>,
+        batches: BTreeMap<ShardId, Batch>,
+        options: &GetOptions,
+        answers: &mut Vec<(usize, GetOutcome)>,
+    ) -> BTreeMap<ShardId, Batch> {
         let (shards, batches): (Vec<_>, Vec<_>) = batches.into_iter().unzip();
         let refreshed = if options.refresh { self.refresh_shards(&shards).await } else { Vec::new() };
         let ask = |node, positions: &[usize]| {
@@ -65,12 +80,21 @@ impl Node {
             self.ask(node, GetDocuments { ids, realtime: options.realtime })
         };
         let found = read.from(&shards, ask).await;
-        let mut refreshed = refreshed.into_iter();
+        let (mut refreshed, mut rerouted) = (refreshed.into_iter(), BTreeMap::new());
         for ((&shard, batch), found) in shards.iter().zip(batches).zip(found) {
             let found = refreshed.next().transpose().and(found).map(|(_, documents)| documents);
-            batch.answer(shard, found, &mut answers);
+            let resharded = is_replaced(&found).then(|| self.0.control.state().indices.get(&shard.index).cloned());
+            let Some(index) = resharded.flatten() else {
+                batch.answer(shard, found, answers);
+                continue;
+            };
+            for (position, item) in batch.items {
+                let shard = shard_for(&index, item.routing.as_deref().unwrap_or(&item.id));
+                let batch = rerouted.entry(shard).or_insert_with(|| Batch { index: index.clone(), items: Vec::new() });
+                batch.items.push((position, item));
+            }
         }
-        in_request_order(answers)
+        rerouted
     }
 }
 
@@ -86,7 +110,8 @@ fn locate(
     if *item.index != index.name {
         item.index = index.name.as_str().into();
     }
-    let shard = shard_for_document(index, &item.id, single.routing(item.routing.take())?.as_deref())?;
+    item.routing = single.routing(item.routing.take())?;
+    let shard = shard_for_document(index, &item.id, item.routing.as_deref())?;
     if preference.shards.as_ref().is_some_and(|numbers| !numbers.contains(&shard.number)) {
         let reason = format!("[{}] is in shard [{}], which preference [_shards] leaves out", item.id, shard.number);
         return Err(ErrorKind::IllegalArgument.because(reason));

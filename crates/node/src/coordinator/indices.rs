@@ -127,6 +127,7 @@ fn creation(request: &CreateIndex, created_ms: u64) -> Result<Command, ApiError>
         mapping: mapping.into(),
         created_ms,
         changes: Vec::new(),
+        origin: None,
     })
 }
 

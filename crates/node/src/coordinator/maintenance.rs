@@ -15,7 +15,7 @@ use super::allocation::copy_report;
 use super::copies::has_serving_copy;
 use super::indices::describe;
 use super::reads::{Setback, per_shard};
-use super::{READ_PATIENCE, located};
+use super::{READ_PATIENCE, is_replaced, located};
 use crate::Node;
 use crate::reports::{IndexStats, StatsResponse};
 use crate::serving::calls::{FlushShards, MeasureCopies, RefreshShards};
@@ -39,7 +39,8 @@ impl Node {
         let ask =
             |node, positions: &[usize]| self.ask(node, RefreshShards(positions.iter().map(|&at| shards[at]).collect()));
         let answers = self.read(&CopyPreference::OnlyPrimary).from(shards, ask).await;
-        answers.into_iter().map(|answer| answer.map(drop)).collect()
+        // A new layout serves all that was acknowledged before it took over.
+        answers.into_iter().map(|answer| if is_replaced(&answer) { Ok(()) } else { answer.map(drop) }).collect()
     }
 
     /// A replica can flush only the segments that it has been sent, so a refresh comes first.
@@ -87,7 +88,7 @@ impl Node {
         Ok(StatsResponse { shards, indices: selection.indices.iter().map(stats).collect() })
     }
 
-    async fn measure_on(
+    pub(super) async fn measure_on(
         &self,
         node: NodeId,
         shards: Vec<ShardId>,

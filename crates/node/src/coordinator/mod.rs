@@ -13,6 +13,8 @@ mod load;
 mod maintenance;
 mod primary;
 mod reads;
+mod rerouting;
+mod reshard;
 mod resolve;
 mod resources;
 mod search;
@@ -100,6 +102,15 @@ fn shard_for_document(index: &IndexRecord, id: &str, routing: Option<&str>) -> R
         }
         routing => Ok(shard_for(index, routing.unwrap_or(id))),
     }
+}
+
+/// The error of a request to a shard that its index has moved on from. Nothing was done, so it is routed again.
+fn layout_replaced() -> ApiError {
+    ErrorKind::LayoutReplaced.because("the index was resharded during the request")
+}
+
+fn is_replaced<T>(result: &Result<T, ApiError>) -> bool {
+    result.as_ref().is_err_and(|error| error.kind == ErrorKind::LayoutReplaced)
 }
 
 /// Says where an error arose.

@@ -95,7 +95,9 @@ impl Context {
         let (state, index) = (self.control.state(), (shard.index, shard.layout));
         let record = state.index_of(shard)?;
         let is_current = |schema: &&Arc<Schema>| {
-            schema.version == record.mapping_version && Arc::ptr_eq(&schema.mapping, &record.mapping) && Arc::ptr_eq(&schema.settings, &record.settings)
+            schema.version == record.mapping_version
+                && Arc::ptr_eq(&schema.mapping, &record.mapping)
+                && Arc::ptr_eq(&schema.settings, &record.settings)
         };
         if let Some(schema) = self.schemas.read().get(&index).filter(is_current) {
             return Some(schema.clone());

@@ -79,7 +79,10 @@ impl Pass {
         has_more
     }
 
-    async fn pull_and_log(self: &Arc<Self>, collided: &mut Option<Collision>) -> Result<(bool, Option<Report>), Setback> {
+    async fn pull_and_log(
+        self: &Arc<Self>,
+        collided: &mut Option<Collision>,
+    ) -> Result<(bool, Option<Report>), Setback> {
         let Some(pulls) = self.pull().await? else { return Ok((false, Some(Report::MustRebuild))) };
         let report = next_report(&pulls, self.seal, self.recorded);
         if report.is_none() && pulls.iter().all(|pull| pull.through == pull.after) {

@@ -169,7 +169,8 @@ impl Shards {
 
     pub fn stats(&self) -> Vec<CopyStats> {
         let copies = self.registry.open_copies();
-        let (open, seeded) = (copies.iter().map(|copy| (copy.key.shard, copy.figures())), self.context.seeded.lock().clone());
+        let (open, seeded) =
+            (copies.iter().map(|copy| (copy.key.shard, copy.figures())), self.context.seeded.lock().clone());
         open.chain(seeded).map(|(shard, figures)| CopyStats { shard, figures }).collect()
     }
 

@@ -51,7 +51,12 @@ impl Registry {
         let found = context.pools.upkeep.run(move || listing.directories.list()).await??;
         let unassigned = found.into_iter().map(|key| (key, DirectoryTurn::default())).collect();
         let reconciled = Mutex::new(Reconciled { unassigned, ..Reconciled::default() });
-        let registry = Arc::new_cyclic(|me| Self { me: me.clone(), context: context.clone(), slots: RwLock::default(), reconciled });
+        let registry = Arc::new_cyclic(|me| Self {
+            me: me.clone(),
+            context: context.clone(),
+            slots: RwLock::default(),
+            reconciled,
+        });
         let (following, mut states) = (registry.clone(), context.control.watch());
         context.spawn(&context.stopping, async move {
             following.reconcile();
@@ -138,7 +143,8 @@ impl Registry {
             let (assignment, assignments) = watch::channel(assignment);
             let (phases, phase) = watch::channel(Phase::Opening);
             slots.insert(key.shard, Slot { key, assignment, phase });
-            let supervisor = Supervisor { context: self.context.clone(), registry: self.me.clone(), key, assignments, phases };
+            let supervisor =
+                Supervisor { context: self.context.clone(), registry: self.me.clone(), key, assignments, phases };
             self.context.tasks.spawn(async move {
                 let _turn = turn.lock().await;
                 supervisor.run().await;

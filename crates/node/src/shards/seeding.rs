@@ -170,7 +170,9 @@ impl Builder {
 
     async fn add(self: &Arc<Self>, segments: Vec<Segment>) -> Result<(), Setback> {
         if !self.origin.reanalyse {
-            return self.run(move |builder, seed| Ok(seed.cut(&segments, &builder.wanted(), &builder.cancelled)?)).await;
+            return self
+                .run(move |builder, seed| Ok(seed.cut(&segments, &builder.wanted(), &builder.cancelled)?))
+                .await;
         }
         for segment in segments {
             let listed = segment.clone();

@@ -126,7 +126,8 @@ impl Supervisor {
                 () = self.dismissed() => None,
             };
             released.cancelled().await;
-            let is_target = context.control.state().share_of(key.shard).is_some_and(|(origin, _)| origin.index == key.shard.index);
+            let is_target =
+                context.control.state().share_of(key.shard).is_some_and(|(origin, _)| origin.index == key.shard.index);
             match seeded {
                 None => return Ok(false),
                 Some(Ok(())) => return Ok(true),

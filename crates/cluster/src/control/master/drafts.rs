@@ -14,7 +14,7 @@ use crate::command::Command;
 use crate::control::context::Context;
 use crate::placement::{Fleet, Placer};
 use crate::reshard;
-use crate::state::{Reshard, Catalog, IndexRecord, NameChange, Record, RecordKey, Revision, ShardRecord};
+use crate::state::{Catalog, IndexRecord, NameChange, Record, RecordKey, Reshard, Revision, ShardRecord};
 
 impl Master {
     pub(super) fn write_drafts(&mut self, cx: &mut Context) {
@@ -94,8 +94,10 @@ impl Master {
         }
         let result = match &job.command {
             Command::CreateIndex { name, settings, mapping, created_ms, changes, origin } => {
-                let build =
-                    |uuid| IndexRecord::new(uuid, name.clone(), (**settings).clone(), (**mapping).clone(), *created_ms).made_from(*origin);
+                let build = |uuid| {
+                    IndexRecord::new(uuid, name.clone(), (**settings).clone(), (**mapping).clone(), *created_ms)
+                        .made_from(*origin)
+                };
                 self.create_index(draft, (name, changes), job.nonce(), build, &mut cx.rng)?
             }
             Command::DeleteIndices(indices) => draft.delete_indices(indices),
@@ -265,14 +267,20 @@ fn apply_to_index(
     let before = job.command.is_from_user().then(|| draft.clone());
     match &job.command {
         Command::PutMapping { mapping, .. } => {
-            change_versions(draft, |index| Ok(Some(index.mapping.merged(mapping, &index.settings)?)), |index| &mut index.mapping)?;
+            change_versions(
+                draft,
+                |index| Ok(Some(index.mapping.merged(mapping, &index.settings)?)),
+                |index| &mut index.mapping,
+            )?;
         }
         Command::AddDynamicFields { layout, fields, .. } => {
             // Layouts that share their segments number their fields alike.
             let is_shared = draft.target().and_then(|target| target.origin).is_some_and(|origin| !origin.reanalyse);
             let is_shared = is_shared && draft.with_layout(*layout).is_some();
             let widen = |index: &IndexRecord| {
-                (is_shared || index.layout.id == *layout).then(|| index.mapping.with_dynamic(fields, &index.settings)).transpose()
+                (is_shared || index.layout.id == *layout)
+                    .then(|| index.mapping.with_dynamic(fields, &index.settings))
+                    .transpose()
             };
             change_versions(draft, widen, |index| &mut index.mapping)?;
         }

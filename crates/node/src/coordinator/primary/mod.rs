@@ -17,6 +17,7 @@ use skerry_model::{ApiError, ErrorKind, NodeId, ShardId, Term};
 use skerry_transport::CallError;
 use tokio::time::sleep;
 
+use super::layout_replaced;
 use super::waiting::{self, Retries, States};
 use crate::shards::ShardError;
 
@@ -38,6 +39,7 @@ enum Route {
     /// Nothing can be sent for now, for this reason.
     Wait(String),
     IndexIsGone,
+    LayoutIsReplaced,
     /// The disk of the node of this name is almost full.
     Flooded(String),
 }
@@ -60,6 +62,7 @@ impl Delivery<'_> {
         loop {
             let obstacle = match route(&retries.state(), self.shard, self.options.wait_for_active_shards) {
                 Route::IndexIsGone => return Err(ApiError::index_not_found(&self.index.name)),
+                Route::LayoutIsReplaced => return Err(layout_replaced()),
                 Route::Flooded(node) => {
                     return Err(ErrorKind::Rejected.because(format!(
                         "index [{}] takes no writes: disk usage exceeded flood-stage watermark on node [{node}]",
@@ -105,7 +108,7 @@ impl Delivery<'_> {
 
 fn route(state: &ClusterState, id: ShardId, wanted: Option<ActiveShards>) -> Route {
     let (Some(index), Some(shard)) = (state.indices.get(&id.index), state.shard(id)) else {
-        return Route::IndexIsGone;
+        return if state.is_replaced(id) { Route::LayoutIsReplaced } else { Route::IndexIsGone };
     };
     let Some(node) = state.live_primary(shard) else {
         return Route::Wait("primary shard is not active".to_owned());

@@ -134,6 +134,7 @@ impl Read<'_> {
                     read.on_asked(node);
                     by_node.entry(node).or_default().push(position);
                 }
+                None if state.is_replaced(read.shard) => read.on_replaced(),
                 // A node that is behind may only think that there is no copy.
                 None => {
                     read.on_no_copy(chooser.awaits_promotion(read.shard) || !self.surroundings.is_attached(), may_wait)

@@ -3,6 +3,7 @@
 use skerry_model::{ApiError, ErrorKind, NodeId, ShardId};
 use skerry_transport::CallError;
 
+use crate::coordinator::layout_replaced;
 use crate::shards::ShardError;
 
 /// Why a copy gave no answer.
@@ -108,6 +109,10 @@ impl<T> Progress<T> {
         if !self.hopeful && self.awaited.is_empty() {
             self.outcome = self.last_error.take().or_else(|| Some(no_copy())).map(Err);
         }
+    }
+
+    pub fn on_replaced(&mut self) {
+        self.outcome = Some(Err(layout_replaced()));
     }
 
     /// Lets every copy be tried again, but for those whose answers are still to come.
