@@ -1,5 +1,6 @@
 //! Turns a shard's committed log into snapshots. Only a primary has a writer.
 
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -121,6 +122,19 @@ impl Writer {
 
     /// The most useful merge of segments that no other merge has. Dropping it gives them back.
     pub fn plan_merge(&mut self) -> Option<Merge> {
+        self.plan(policy::choose)
+    }
+
+    /// The next merge that `_forcemerge` needs. It is done when there is none and nothing [is merging](Self::is_merging).
+    pub fn plan_forced_merge(&mut self, max_segments: usize, only_expunge_deletes: bool) -> Option<Merge> {
+        self.plan(|segments| policy::force(segments, if only_expunge_deletes { usize::MAX } else { max_segments }))
+    }
+
+    pub fn is_merging(&self) -> bool {
+        self.merging.iter().any(|claim| claim.strong_count() > 0)
+    }
+
+    fn plan(&mut self, choose: impl FnOnce(&[Candidate]) -> Option<Range<usize>>) -> Option<Merge> {
         self.merging.retain(|claim| claim.strong_count() > 0);
         let claims: Vec<_> = self.merging.iter().filter_map(Weak::upgrade).collect();
         let candidate = |segment: &Segment| Candidate {
@@ -129,7 +143,7 @@ impl Writer {
             deleted_docs: segment.deleted_docs(),
             is_merging: claims.iter().any(|claim| claim.contains(&segment.file().reference)),
         };
-        let chosen = policy::choose(&self.snapshot.segments().iter().map(candidate).collect::<Vec<_>>())?;
+        let chosen = choose(&self.snapshot.segments().iter().map(candidate).collect::<Vec<_>>())?;
         let merge = Merge::new(self.snapshot.segments()[chosen].to_vec(), self.store.files.clone(), self.term);
         self.merging.push(Arc::downgrade(merge.claim()));
         Some(merge)

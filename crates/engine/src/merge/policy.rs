@@ -55,6 +55,16 @@ pub fn choose(segments: &[Candidate]) -> Option<Range<usize>> {
     most_even(segments).or_else(|| cheapest_if_crowded(segments)).or_else(|| most_deleted(segments))
 }
 
+/// The next merge towards at most so many segments, none with deleted documents. The bounds on a merge still hold.
+pub fn force(segments: &[Candidate], max_segments: usize) -> Option<Range<usize>> {
+    let most_inputs = segments.len().saturating_sub(max_segments.max(1)) + 1;
+    let useful = runs(segments).filter(|run| (2..=most_inputs).contains(&run.segments.len()));
+    useful.max_by_key(|run| (run.segments.len(), Reverse(run.weight))).map(|run| run.segments).or_else(|| {
+        let wasteful = segments.iter().position(|segment| !segment.is_merging && segment.deleted_docs > 0)?;
+        Some(wasteful..wasteful + 1)
+    })
+}
+
 fn most_even(segments: &[Candidate]) -> Option<Range<usize>> {
     let worthwhile = runs(segments).filter(|run| run.weight >= run.heaviest * GROWTH);
     worthwhile.max_by_key(|run| (run.weight * 1000 / run.heaviest, Reverse(run.weight))).map(|run| run.segments)
@@ -94,7 +104,7 @@ mod tests {
         Candidate { bytes, live_docs: bytes.div_ceil(1000) as u32, deleted_docs: 0, is_merging: false }
     }
 
-    /// The most segments left after any refresh, and how many times the average byte was rewritten.
+    /// The most segments that could still grow after any refresh, and how many times the average byte was rewritten.
     fn simulate(refreshes: impl Iterator<Item = u64>) -> (usize, u64) {
         let (mut segments, mut most, mut added, mut rewritten) = (Vec::new(), 0, 0, 0);
         for bytes in refreshes {
@@ -105,7 +115,7 @@ mod tests {
                 segments.splice(chosen, [segment(bytes)]);
                 rewritten += bytes;
             }
-            most = most.max(segments.len());
+            most = most.max(segments.iter().filter(|segment| segment.can_grow()).count());
         }
         (most, rewritten / added)
     }

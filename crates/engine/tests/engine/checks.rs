@@ -26,12 +26,15 @@ impl Checker {
             assert!(segment.live_docs() > 0);
             let docs = (0..segment.max_doc()).filter(|&doc| segment.is_alive(doc));
             found.extend(docs.map(|doc| segment.stamp(doc).unwrap()));
+            let roots = segment.level(None).unwrap();
+            assert!((0..segment.max_doc()).all(|doc| segment.is_kept(doc) == segment.is_alive(roots.parent_of(doc))));
             if self.0.insert(reference.file.clone()) {
                 check_segment(segment, history);
             }
         }
         assert_eq!(found, live, "the live documents, in the order they were written");
-        assert_eq!(snapshot.stats().docs, live.len() as u64);
+        let rows = state.values().filter(|last| last.source().is_some()).map(|last| rows_of(last).len() as u64);
+        assert_eq!(snapshot.stats().docs, rows.sum::<u64>());
         let next_seq_no = state.values().map(|last| last.stamp.seq_no.next()).max();
         assert_eq!(snapshot.manifest().next_seq_no, next_seq_no.unwrap_or_default());
         for (id, last) in state {
@@ -43,12 +46,49 @@ impl Checker {
     }
 }
 
+/// A document or a nested one: the nested object's name, and what the source has there.
+type Row = (Option<&'static str>, Value);
+
+/// The block that a document becomes.
+fn rows_of(change: &Change) -> Vec<Row> {
+    let (source, mut rows): (Value, _) = (serde_json::from_slice(change.source().unwrap()).unwrap(), Vec::new());
+    for part in source.get("part").map_or(&[][..], values_in) {
+        rows.extend(
+            part.get("piece").map_or(&[][..], values_in).iter().map(|piece| (Some("part.piece"), piece.clone())),
+        );
+        rows.push((Some("part"), part.clone()));
+    }
+    rows.push((None, source));
+    rows
+}
+
+fn check_levels(segment: &Segment, rows: &[Row]) {
+    let [roots, parts, pieces] = [None, Some("part"), Some("part.piece")].map(|path| {
+        let level = segment.level(path).unwrap();
+        assert!((0..).zip(rows).all(|(doc, row)| level.contains(doc) == (row.0 == path)), "{path:?}");
+        level
+    });
+    for (parents, children, name) in [(&roots, &parts, "part"), (&parts, &pieces, "piece")] {
+        for parent in parents.within(0..segment.max_doc()) {
+            let found: Vec<DocId> = children.within(parents.descendants(parent)).collect();
+            assert!(found.iter().all(|&child| parents.parent_of(child) == parent));
+            let expected = rows[parent as usize].1.get(name).map_or(&[][..], values_in);
+            assert!(found.iter().map(|&child| &rows[child as usize].1).eq(expected));
+        }
+    }
+}
+
 fn check_segment(segment: &Segment, history: &History) {
     let change = |doc| history.entries[segment.stamp(doc).unwrap().seq_no.0 as usize].change().unwrap();
-    let changes: Vec<&Change> = (0..segment.max_doc()).map(change).collect();
+    let roots = segment.level(None).unwrap();
+    let changes: Vec<(DocId, &Change)> = roots.within(0..segment.max_doc()).map(|doc| (doc, change(doc))).collect();
+    let rows: Vec<Row> = changes.iter().flat_map(|(_, change)| rows_of(change)).collect();
+    assert_eq!(rows.len(), segment.max_doc() as usize);
+    check_levels(segment, &rows);
     let (stored, hashes) = (segment.stored().unwrap(), segment.column(metadata::ROUTING_HASH).unwrap().unwrap());
     let mut routings = Inverted::new();
-    for (doc, change) in (0..).zip(&changes) {
+    for &(doc, change) in &changes {
+        assert!(roots.descendants(doc).all(|child| hashes.first(child) == hashes.first(doc)));
         assert_eq!((segment.id(doc).unwrap(), segment.stamp(doc).unwrap()), (&*change.id, change.stamp));
         let expected = Stored { routing: change.routing.clone(), source: change.source().unwrap().clone() };
         assert_eq!(stored.get(doc).unwrap(), expected);
@@ -62,10 +102,10 @@ fn check_segment(segment: &Segment, history: &History) {
     }
     assert_eq!(segment.field(metadata::ROUTING).unwrap().map(read_postings).unwrap_or_default(), routings);
 
-    let sources: Vec<Value> = changes.iter().map(|c| serde_json::from_slice(c.source().unwrap()).unwrap()).collect();
     for field in history.schema.mapping.fields() {
-        let name = field.path.trim_end_matches(".keyword");
-        let values = (0..).zip(&sources).filter_map(|(doc, source)| Some((doc, values_in(source.get(name)?))));
+        let name = field.path.trim_end_matches(".keyword").rsplit('.').next().unwrap();
+        let own_rows = (0..).zip(&rows).filter(|(_, row)| row.0 == field.nested.as_deref());
+        let values = own_rows.filter_map(|(doc, row)| Some((doc, values_in(row.1.get(name)?))));
         let values: Vec<_> = values.filter(|_| field.indexed).collect();
         match segment.field(field.id).unwrap() {
             Some(reader) => check_field(reader, field, &values),

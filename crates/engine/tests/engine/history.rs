@@ -36,6 +36,10 @@ impl History {
             "tag": {"type": "keyword"},
             "lookup": {"type": "keyword", "doc_values": false},
             "number": {"type": "long"},
+            "part": {"type": "nested", "properties": {
+                "label": {"type": "keyword"},
+                "piece": {"type": "nested", "properties": {"note": {"type": "text"}}},
+            }},
             "ballast": {"type": "text", "index": false},
         }});
         let schema = Schema::new(MappingVersion(1), Arc::new(Mapping::parse(&mapping).unwrap()), Arc::default());
@@ -101,7 +105,15 @@ pub fn random_source(rng: &mut Rng) -> Value {
             source[field] = (0..count).map(value).collect();
         }
     }
+    if rng.u8(..4) == 0 {
+        source["part"] = (0..rng.u8(..4)).map(|_| random_part(rng)).collect();
+    }
     source
+}
+
+fn random_part(rng: &mut Rng) -> Value {
+    let pieces: Value = (0..rng.u8(..3)).map(|_| json!({"note": random_words(rng, "note")})).collect();
+    if rng.bool() { json!({"piece": pieces, "label": random_words(rng, "tag")}) } else { json!({"piece": pieces}) }
 }
 
 fn random_words(rng: &mut Rng, field: &str) -> String {
@@ -130,6 +142,13 @@ impl Primary {
         let (fs, history) = (CrashingFileSystem::new(0), History::new());
         let (store, empty) = Store::create(Arc::new(fs.clone()), Path::new(Self::DIRECTORY)).unwrap();
         Self { fs, writer: Writer::new(store.clone(), empty, history.term), history, store }
+    }
+
+    pub fn with_fields(properties: &Value) -> Self {
+        let mut primary = Self::new();
+        let mapping = Mapping::parse(&json!({"properties": properties})).unwrap();
+        primary.history.schema = Schema::new(MappingVersion(1), Arc::new(mapping), Arc::default());
+        primary
     }
 
     pub fn index(&mut self, id: impl ToString, source: &Value) {

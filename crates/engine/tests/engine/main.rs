@@ -5,4 +5,5 @@ mod crashes;
 mod files;
 mod history;
 mod readers;
+mod types;
 mod writing;

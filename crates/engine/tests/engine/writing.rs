@@ -72,3 +72,23 @@ fn a_merge_whose_inputs_are_all_deleted_meanwhile_leaves_nothing() {
     let merged = merge.run(&false.into()).unwrap();
     assert!(primary.writer.finish_merge(merged).unwrap().segments().is_empty());
 }
+
+#[test]
+fn a_forced_merge_leaves_as_few_segments_as_asked_and_no_deleted_documents() {
+    for (max_segments, only_expunge_deletes, expected) in [(1, false, 1), (3, false, 3), (1, true, 40)] {
+        let mut primary = Primary::new();
+        for id in 0..40 {
+            [id, id + 100].into_iter().for_each(|id| primary.index(id, &json!({"part": [{"label": "a"}]})));
+            primary.refresh();
+        }
+        (0..40).step_by(7).for_each(|id| primary.delete(id));
+        primary.refresh();
+        while let Some(merge) = primary.writer.plan_forced_merge(max_segments, only_expunge_deletes) {
+            assert!(primary.writer.is_merging());
+            primary.writer.finish_merge(merge.run(&false.into()).unwrap()).unwrap();
+        }
+        let merged = primary.writer.snapshot();
+        Checker::default().check(merged, &primary.history);
+        assert_eq!((merged.segments().len(), merged.stats().deleted_docs), (expected, 0));
+    }
+}

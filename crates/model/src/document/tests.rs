@@ -1,8 +1,11 @@
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::mapping::Mapping;
+use crate::geo::GeoPoint;
+use crate::mapping::{FieldKind, Mapping, range_of_term};
 use crate::settings::IndexSettings;
 
 fn mapping_of(properties: Value) -> Mapping {
@@ -10,7 +13,7 @@ fn mapping_of(properties: Value) -> Mapping {
 }
 
 fn new_fields(mapping: &Mapping, source: &str) -> DynamicFields {
-    match parse_document(mapping, source.as_bytes()).unwrap() {
+    match parse_document(mapping, &IndexSettings::default(), source.as_bytes()).unwrap() {
         Parsed::NeedsFields(fields) => fields,
         Parsed::Document(_) => panic!("{source} has no new fields"),
     }
@@ -18,7 +21,7 @@ fn new_fields(mapping: &Mapping, source: &str) -> DynamicFields {
 
 /// Parses as a primary does, growing the mapping if it must. Returns each value as `path=value`.
 fn index(mapping: &mut Mapping, source: &str) -> Result<String, ApiError> {
-    match parse_document(mapping, source.as_bytes())? {
+    match parse_document(mapping, &IndexSettings::default(), source.as_bytes())? {
         Parsed::Document(document) => Ok(describe(mapping, &document)),
         Parsed::NeedsFields(fields) => {
             let grown = mapping.with_dynamic(&fields, &IndexSettings::default())?;
@@ -29,16 +32,31 @@ fn index(mapping: &mut Mapping, source: &str) -> Result<String, ApiError> {
     }
 }
 
+/// Nested documents come first, each in braces.
 fn describe(mapping: &Mapping, document: &ParsedDocument) -> String {
-    let values = document.values().map(|(id, value)| {
-        let field = &mapping.fields()[id.index()];
-        match value {
-            FieldValue::Text(text) => format!("{}={text}", field.path),
-            FieldValue::Keyword(term) => format!("{}={}", field.path, str::from_utf8(term).unwrap()),
-            FieldValue::Number(encoded) => format!("{}={}", field.path, field.kind.sort_value(encoded)),
-        }
-    });
-    values.collect::<Vec<_>>().join(" ")
+    let describe = |(id, value): (FieldId, FieldValue<'_>)| {
+        let metadata = || {
+            ["_ignored", "_doc_count"].into_iter().flat_map(|name| mapping.resolve(name)).find(|field| field.id == id)
+        };
+        let field = mapping.fields().get(id.index()).map(Cow::Borrowed).or_else(metadata).unwrap();
+        let text = match (value, &field.kind) {
+            (FieldValue::Text(text), _) => text.to_owned(),
+            (FieldValue::Term(term), FieldKind::Range(element)) => {
+                let range = range_of_term(term);
+                format!("{}..{}", element.sort_value(*range.start() as u64), element.sort_value(*range.end() as u64))
+            }
+            (FieldValue::Term(term), kind) => kind.term_text(term).into_owned(),
+            (FieldValue::Keyed(term), _) => term.escape_ascii().to_string(),
+            (FieldValue::Number(point), FieldKind::GeoPoint) => GeoPoint::decode(point).geohash(3),
+            (FieldValue::Number(encoded), kind) => kind.sort_value(encoded).to_string(),
+            (FieldValue::Suggestion(suggestion), _) => format!("{}*{}", suggestion.input, suggestion.weight),
+        };
+        format!("{}={text}", field.path)
+    };
+    let nested = document
+        .nested()
+        .map(|(path, values)| format!("{path}{{{}}}", values.map(describe).collect::<Vec<_>>().join(" ")));
+    nested.chain(document.values().map(describe)).collect::<Vec<_>>().join(" ")
 }
 
 fn index_value(definition: Value, value: &str) -> Result<String, ApiError> {
@@ -91,6 +109,18 @@ fn values_are_coerced_as_in_elasticsearch() {
         ("float", "16777217", "f=16777216.0"),
         ("boolean", r#"["true",""]"#, "f=1 f=0"),
         ("date", r#"[20150,"1970-01-02"]"#, "f=20150 f=86400000"),
+        ("half_float", "1.1", "f=1.0996094"),
+        ("unsigned_long", r#"[18446744073709551615,"1.5"]"#, "f=18446744073709551615 f=1"),
+        ("date_nanos", r#"["1970-01-01T00:00:01.000000002Z",1.5]"#, "f=1000000002 f=1500000"),
+        ("ip", r#"["::ffff:1.2.3.4","FE80::1%eth0"]"#, "f=1.2.3.4 f=fe80::1"),
+        ("geo_point", r#"[[10.4,57.6],"u4p",{"lat":57.6,"lon":10.4},null]"#, "f=u4p f=u4p f=u4p"),
+        ("geo_point", "[10.4,57.6]", "f=u4p"),
+        ("integer_range", r#"[{"gt":1,"lt":"5"},{"lte":null}]"#, "f=2..4 f=-2147483648..2147483647"),
+        ("float_range", r#"{"gt":1,"lte":2}"#, "f=1.0000001..2.0"),
+        ("date_range", r#"{"gte":"1970-01-01||+1s","lte":"1970-01-02"}"#, "f=1000..86400000"),
+        ("rank_feature", "3.001", "f=3.0"),
+        ("flattened", r#"{"a":{"b":[1.50,null]}}"#, r"f=1.50 f=a.b\x001.50"),
+        ("completion", r#"["a",{"input":["b"," "],"weight":"3"}]"#, "f=a*1 f=b*3 _ignored=f"),
         ("keyword", r#"[1.50,true,""]"#, "f=1.50 f=true f="),
     ] {
         assert_eq!(index_value(json!({"type": kind}), value).as_deref(), Ok(expected), "{kind} {value}");
@@ -108,6 +138,17 @@ fn a_value_that_does_not_fit_names_its_field_and_type() {
         ("float", &["1e39", r#""Infinity""#]),
         ("boolean", &["1", r#""True""#]),
         ("date", &[r#""""#, "true"]),
+        ("half_float", &["70000"]),
+        ("unsigned_long", &["-1", "18446744073709551616"]),
+        ("date_nanos", &[r#""1969-12-31""#, r#""2263-01-01""#]),
+        ("ip", &[r#""1.2.3""#, "1"]),
+        ("geo_point", &["[200,0]", r#"{"lat":1}"#, "true", "[1e999,0]"]),
+        ("long_range", &["1", r#"{"gt":1,"lt":2}"#, r#"{"from":1}"#]),
+        ("date_range", &[r#"{"gte":"now"}"#]),
+        ("rank_feature", &["0", "-1"]),
+        ("rank_features", &[r#"{"a":0}"#, r#"{"a":{"b":1}}"#, "1"]),
+        ("flattened", &[r#""text""#]),
+        ("completion", &[r#"{"input":"a","weight":-1}"#, r#"{"inputs":"a"}"#]),
         ("keyword", &[r#"{"a":1}"#]),
     ] {
         for value in values {
@@ -130,6 +171,61 @@ fn each_field_and_multi_field_has_its_own_null_value() {
     let definition =
         json!({"type": "long", "null_value": 7, "fields": {"k": {"type": "keyword", "null_value": "none"}}});
     assert_eq!(index_value(definition, r#"[null,"",[]]"#).unwrap(), "f=7 f.k=none f=7 f.k=");
+}
+
+#[test]
+fn a_malformed_value_can_be_left_out_and_noted() {
+    let lenient = |kind| json!({"type": kind, "ignore_malformed": true});
+    assert_eq!(index_value(lenient("long"), r#"["x",1]"#).unwrap(), "_ignored=f f=1");
+    assert_eq!(index_value(lenient("geo_point"), r#"[{"x":1},[370.4,57.6]]"#).unwrap(), "_ignored=f f=u4p");
+    assert!(index_value(lenient("long"), "{}").is_err());
+}
+
+#[test]
+fn nested_objects_become_documents_that_come_before_their_parents() {
+    let inner = json!({"type": "nested", "include_in_parent": true, "properties": {"n": {"type": "long"}}});
+    let outer = json!({"type": "nested", "properties": {"b": inner, "m": {"type": "long", "copy_to": "all"}}});
+    let mut mapping = mapping_of(json!({"a": outer, "all": {"type": "keyword"}}));
+    let values = index(&mut mapping, r#"{"a":[{"m":1,"b":[{"n":2},{}]},null],"a.b.n":3,"_doc_count":4}"#);
+    let expected = "a.b{a.b.n=2} a.b{} a{a.m=1 a.b.n=2} a.b{a.b.n=3} a{a.b.n=3} all=1 _doc_count=4";
+    assert_eq!(values.unwrap(), expected);
+    let too_many = json!({"a": vec![json!({}); 10_001]}).to_string();
+    assert!(index(&mut mapping, &too_many).unwrap_err().reason.contains("nested documents has exceeded"));
+}
+
+#[test]
+fn a_value_is_copied_once_even_to_a_field_that_is_new() {
+    let mut mapping =
+        mapping_of(json!({"a": {"type": "long", "copy_to": ["b", "x.y"]}, "b": {"type": "long", "copy_to": "a"}}));
+    assert_eq!(index(&mut mapping, r#"{"a":1}"#).unwrap(), "a=1 b=1 x.y=1");
+}
+
+#[test]
+fn the_first_template_that_fits_defines_a_new_field() {
+    let templates = json!([
+        {"places": {"match": "*_at", "unmatch": "not_*", "mapping": {"type": "geo_point"}}},
+        {"lists": {"path_match": "in.*", "match_mapping_type": "object", "mapping": {"type": "nested"}}},
+        {"coded": {"match_pattern": "regex", "match": "c[0-9]", "mapping": {"type": "{dynamic_type}", "copy_to": "{name}s"}}},
+        {"strings": {"match_mapping_type": "string", "mapping": {"type": "keyword"}}},
+    ]);
+    let mut mapping = Mapping::parse(&json!({"dynamic_templates": templates})).unwrap();
+    let source = r#"{"a_at":{"lat":57.6,"lon":10.4},"b_at":[10,57.6],"not_at":1,"in":{"l":[{"s":"x"}]},"c1":true}"#;
+    let expected = "in.l{in.l.s=x} a_at=u4p b_at=u4p not_at=1 c1=1 c1s=1";
+    assert_eq!(index(&mut mapping, source).unwrap(), expected);
+}
+
+#[test]
+fn without_subobjects_a_name_can_be_both_a_field_and_the_start_of_another() {
+    let mut mapping = mapping_of(json!({"m": {"type": "object", "subobjects": false}}));
+    assert_eq!(index(&mut mapping, r#"{"m.t":1,"m":{"t.max":2,"t":{"min":0}}}"#).unwrap(), "m.t=1 m.t.max=2 m.t.min=0");
+    assert_eq!(mapping.to_json()["properties"]["m"]["properties"]["t.max"], json!({"type": "long"}));
+}
+
+#[test]
+fn the_first_document_decides_a_constant_that_the_mapping_leaves_open() {
+    let mut mapping = mapping_of(json!({"c": {"type": "constant_keyword"}}));
+    assert_eq!([r#"{"c":"x"}"#, "{}"].map(|source| index(&mut mapping, source).unwrap()), ["c=x"; 2]);
+    assert!(index(&mut mapping, r#"{"c":"y"}"#).unwrap_err().reason.contains("only accepts [x]"));
 }
 
 #[test]
@@ -221,7 +317,7 @@ fn a_replay_leaves_out_what_no_longer_fits() {
     let properties = json!({"n": {"type": "long", "fields": {"k": {"type": "keyword"}}}, "o": {"type": "object"}});
     let mapping = Mapping::parse(&json!({"dynamic": "strict", "properties": properties})).unwrap();
     let source = br#"{"unknown":1,"o":[1,{"":2}],"n.x":1,"n":["x",{"a":1},3]}"#;
-    assert_eq!(describe(&mapping, &reparse_document(&mapping, source)), "n.k=x n=3 n.k=3");
+    assert_eq!(describe(&mapping, &reparse_document(&mapping, &IndexSettings::default(), source)), "n.k=x n=3 n.k=3");
 }
 
 #[test]

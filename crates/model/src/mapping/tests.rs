@@ -16,7 +16,7 @@ fn merged(first: &Value, second: &Value) -> Result<Mapping, ApiError> {
 }
 
 fn kind(name: &str) -> FieldKind {
-    FieldKind::named(name).unwrap()
+    FieldKind::of_type(name).unwrap().1
 }
 
 fn rich_mapping() -> Value {
@@ -24,8 +24,15 @@ fn rich_mapping() -> Value {
         "dynamic": "strict",
         "_meta": {"owner": "docs"},
         "_routing": {"required": true},
+        "_source": {"excludes": ["blob"]},
         "date_detection": false,
+        "dynamic_date_formats": ["yyyy"],
+        "dynamic_templates": [{"ids": {"match": "*_id", "mapping": {"type": "keyword"}}}],
         "properties": {
+            "also": {"type": "alias", "path": "at"},
+            "flat": {"subobjects": false, "properties": {"a": {"type": "ip"}, "a.b": {"type": "flattened"}}},
+            "parts": {"type": "nested", "include_in_root": true, "properties": {"n": {"type": "long", "copy_to": ["x"]}}},
+            "name": {"type": "search_as_you_type", "doc_values": false, "max_shingle_size": 3},
             "at": {"type": "date", "format": "yyyy", "null_value": "1999"},
             "blob": {"type": "object", "enabled": false},
             "title": {"type": "text", "norms": false, "fields": {"raw": {"type": "keyword", "ignore_above": 9}}},
@@ -57,6 +64,18 @@ fn parameters_are_shown_in_their_normal_form_without_defaults() {
         (json!({"type": "long", "null_value": "5"}), json!({"type": "long", "null_value": 5})),
         (json!({"type": "boolean", "null_value": "true"}), json!({"type": "boolean", "null_value": true})),
         (json!({"type": "date", "format": "strict_date_optional_time||epoch_millis"}), json!({"type": "date"})),
+        (
+            json!({"type": "text", "search_analyzer": "simple"}),
+            json!({"type": "text", "analyzer": "default", "search_analyzer": "simple"}),
+        ),
+        (
+            json!({"type": "geo_point", "null_value": "1,2"}),
+            json!({"type": "geo_point", "null_value": {"lat": 1.0, "lon": 2.0}}),
+        ),
+        (
+            json!({"type": "scaled_float", "scaling_factor": "10"}),
+            json!({"type": "scaled_float", "scaling_factor": 10.0}),
+        ),
         (json!({"properties": [], "dynamic": false}), json!({"type": "object", "dynamic": "false"})),
     ] {
         assert_eq!(Mapping::parse(&with_field(given)).unwrap().to_json(), with_field(shown));
@@ -68,22 +87,24 @@ fn what_is_invalid_or_unsupported_is_refused_by_name() {
     for (json, expected) in [
         (with_field(json!({})), "No type specified for field [f]"),
         (with_field(json!("long")), "[f] on mapper [_doc] must be an object"),
-        (with_field(json!({"type": "geo_point"})), "type [geo_point] declared on field [f]: Skerry does not support"),
-        (with_field(json!({"type": "text", "copy_to": "all"})), "[copy_to] on mapper [f]"),
-        (with_field(json!({"type": "long", "store": true})), "[store] on mapper [f]"),
-        (with_field(json!({"type": "text", "analyzer": "english"})), "does not support the analyzer [english]"),
+        (with_field(json!({"type": "join"})), "type [join] declared on field [f]: Skerry does not support"),
+        (with_field(json!({"type": "long", "analyzer": "simple"})), "[analyzer] on mapper [f]"),
+        (with_field(json!({"type": "scaled_float"})), "required parameter [scaling_factor]"),
+        (with_field(json!({"type": "alias", "path": "g"})), "must refer to an existing field"),
+        (with_field(json!({"type": "text", "similarity": "mine"})), "Unknown Similarity type [mine]"),
+        (with_field(json!({"type": "date", "locale": "de"})), "[locale: de]"),
         (with_field(json!({"type": "keyword", "index": "no"})), "[index] on mapper [f] must be true or false"),
-        (with_field(json!({"type": "keyword", "index_options": "positions"})), "[index_options: positions]"),
+        (with_field(json!({"type": "keyword", "index_options": "positions"})), "[index_options] on mapper [f]"),
         (with_field(json!({"type": "byte", "null_value": 300})), "[null_value] on field [f]"),
         (with_field(json!({"type": "date", "format": "nope"})), "[format] on field [f]"),
         (with_field(json!({"type": "text", "fields": {"a.b": {"type": "long"}}})), "contain '.'"),
-        (with_field(json!({"type": "object", "subobjects": false})), "[subobjects] on mapper [f]"),
+        (with_field(json!({"type": "object", "index": false})), "[index] on mapper [f]"),
         (json!({"properties": {"": {"type": "long"}}}), "empty string"),
         (json!({"properties": {"_id": {"type": "long"}}}), "[_id] is a metadata field"),
         (json!({"dynamic": "runtime"}), "[dynamic: runtime]"),
         (json!({"dynamic_templates": [{}]}), "[dynamic_templates]"),
-        (json!({"_source": {"enabled": false}}), "[enabled: false] on mapper [_source]"),
-        (json!({"_source": {"excludes": ["a"]}}), "[excludes] on mapper [_source]"),
+        (json!({"dynamic_templates": [{"t": {"match": "*", "mapping": {"type": "x"}}}]}), "dynamic template [t]"),
+        (json!({"_source": {"mode": "synthetic"}}), "[mode] on mapper [_source]"),
     ] {
         let error = Mapping::parse(&json).unwrap_err();
         assert_eq!(error.kind, ErrorKind::MapperParsing, "{json}");
@@ -100,6 +121,9 @@ fn a_merge_cannot_change_how_existing_values_were_indexed() {
         (json!({"type": "long", "index": false}), json!({"type": "long"}), "[index] from [false] to [true]"),
         (json!({"type": "text", "norms": false}), json!({"type": "text"}), "[norms] from [false] to [true]"),
         (json!({"type": "date"}), json!({"type": "date", "format": "yyyy"}), "[format] from [default] to [yyyy]"),
+        (json!({"type": "keyword"}), json!({"type": "wildcard"}), "from type [keyword] to [wildcard]"),
+        (json!({"type": "nested"}), json!({"type": "object"}), "from nested to non-nested"),
+        (json!({"type": "text"}), json!({"type": "text", "analyzer": "stop"}), "[analyzer] from [default] to [stop]"),
         (json!({"enabled": false}), json!({"enabled": true}), "[enabled] parameter can't be updated"),
     ] {
         let error = merged(&with_field(first), &with_field(second)).unwrap_err();
@@ -139,6 +163,68 @@ fn an_object_or_a_pattern_stands_for_the_fields_within_it() {
     assert!(within("use").is_empty());
 }
 
+#[test]
+fn a_name_resolves_through_aliases_keys_and_subfields() {
+    let mapping = Mapping::parse(&rich_mapping()).unwrap();
+    for (name, expected) in [
+        ("also", Some(("at", "date"))),
+        ("flat.a.b.c.d", Some(("flat.a.b.c.d", "keyword"))),
+        ("name._3gram", Some(("name._3gram", "text"))),
+        ("_routing", Some(("_routing", "keyword"))),
+        ("title.absent", None),
+        ("user", None),
+    ] {
+        assert_eq!(mapping.resolve(name).as_deref().map(|field| (&*field.path, field.kind.name())), expected);
+    }
+    assert_eq!(mapping.field("parts.n").unwrap().nested.as_deref(), Some("parts"));
+}
+
+#[test]
+fn a_field_scores_by_its_own_similarity_or_the_default() {
+    let settings = json!({"similarity": {"default": {"type": "BM25", "b": 0}, "mine": {"type": "BM25", "k1": 2}}});
+    let settings = IndexSettings::parse(&settings).unwrap();
+    for (definition, expected) in [
+        (json!({"type": "text"}), Similarity::Bm25 { k1: 1.2, b: 0.0 }),
+        (json!({"type": "text", "similarity": "mine"}), Similarity::Bm25 { k1: 2.0, b: 0.75 }),
+        (json!({"type": "keyword", "similarity": "boolean"}), Similarity::Boolean),
+    ] {
+        let mapping = Mapping::default().merged(&with_field(definition), &settings).unwrap();
+        assert_eq!(settings.similarity(&mapping.fields()[0]), expected);
+    }
+    assert!(IndexSettings::parse(&json!({"similarity.mine.type": "DFR"})).is_err());
+}
+
+#[test]
+fn a_source_value_is_fetched_in_its_normal_form() {
+    for (definition, value, expected) in [
+        (json!({"type": "long"}), json!("1.9"), json!(1)),
+        (json!({"type": "scaled_float", "scaling_factor": 100}), json!(1.151), json!(1.15)),
+        (json!({"type": "keyword", "null_value": "none"}), json!(null), json!("none")),
+        (json!({"type": "keyword", "ignore_above": 1}), json!("ab"), json!(null)),
+        (json!({"type": "ip"}), json!("2001:DB8:0::1"), json!("2001:db8::1")),
+        (json!({"type": "geo_point"}), json!("1,2"), json!({"type": "Point", "coordinates": [2.0, 1.0]})),
+        (json!({"type": "date_range"}), json!({"lt": "2020"}), json!({"lt": "2020-01-01T00:00:00.000Z"})),
+        (
+            json!({"type": "date_nanos", "format": "strict_date_optional_time_nanos"}),
+            json!("2020-01-01T00:00:00.1234500Z"),
+            json!("2020-01-01T00:00:00.12345Z"),
+        ),
+    ] {
+        let mapping = Mapping::parse(&with_field(definition)).unwrap();
+        assert_eq!(mapping.fields()[0].source_value(&value, None).unwrap_or_default(), expected);
+    }
+}
+
+#[test]
+fn a_block_of_addresses_covers_its_whole_prefix() {
+    let ends = |text| {
+        ip_block(text).map(|block| [block.start(), block.end()].map(|end| FieldKind::Ip.term_text(end).into_owned()))
+    };
+    assert_eq!(ends("10.1.2.3/8").unwrap(), ["10.0.0.0", "10.255.255.255"]);
+    assert_eq!(ends("::/0").unwrap(), ["::", "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff"]);
+    assert!(ends("10.0.0.0/33").is_err() && ends("10.0.0").is_err());
+}
+
 fn integer_range(name: &str, lower: Bound<Value>, upper: Bound<Value>) -> Result<Option<(i64, i64)>, ApiError> {
     let range = kind(name).range(lower.as_ref(), upper.as_ref(), &DateContext::default())?;
     Ok(range.map(|range| (decode_i64(*range.start()), decode_i64(*range.end()))))
@@ -153,6 +239,7 @@ fn a_range_holds_exactly_the_values_between_its_bounds() {
         ("long", Excluded(json!(i64::MAX)), Unbounded, None),
         ("long", Included(Value::Null), Excluded(json!("9007199254740993")), Some((i64::MIN, 9_007_199_254_740_992))),
         ("byte", Included(json!(1)), Included(json!(1000)), Some((1, 1000))),
+        ("date_nanos", Included(json!(1)), Included(json!("1970-01-01T00:00:01Z")), Some((1_000_000, 1_999_999_999))),
         ("boolean", Excluded(json!(false)), Included(json!("true")), Some((1, 1))),
         ("date", Excluded(json!("1970-01-01")), Included(json!("1970-01-02")), Some((86_400_000, 172_799_999))),
     ] {
@@ -194,7 +281,7 @@ proptest! {
     #[test]
     fn search_after_takes_back_any_sort_value(integer: i64, float in any::<f32>().boxed().prop_union(Just(f32::INFINITY).boxed())) {
         let (integer, float) = (encode_i64(integer), encode_f64(float.into()));
-        for (name, encoded) in [("short", integer), ("date", integer), ("float", float), ("double", float)] {
+        for (name, encoded) in [("short", integer), ("date", integer), ("date_nanos", integer), ("unsigned_long", integer), ("float", float), ("double", float)] {
             prop_assert_eq!(kind(name).encode(&kind(name).sort_value(encoded), &DateContext::default()), Ok(encoded));
         }
     }
