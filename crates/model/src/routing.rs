@@ -6,8 +6,14 @@ use serde::{Deserialize, Serialize};
 
 /// Elasticsearch's routing hash: murmur3 of the routing value, or else the id, as UTF-16LE.
 pub fn routing_hash(routing: &str) -> i32 {
-    let bytes: Vec<u8> = routing.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    murmurhash32::murmurhash3_with_seed::<0>(&bytes) as i32
+    let hash = |units: &[[u8; 2]]| murmurhash32::murmurhash3_with_seed::<0>(units.as_flattened()) as i32;
+    // Every write is hashed, and most ids are short enough to need no allocation.
+    let mut units = [[0; 2]; 64];
+    if routing.len() > units.len() || !routing.is_ascii() {
+        return hash(&routing.encode_utf16().map(u16::to_le_bytes).collect::<Vec<_>>());
+    }
+    units.iter_mut().zip(routing.bytes()).for_each(|(unit, byte)| unit[0] = byte);
+    hash(&units[..routing.len()])
 }
 
 /// The `number_of_routing_shards` that Elasticsearch gives an index created with this many shards.

@@ -36,7 +36,6 @@ impl Options {
     }
 }
 
-/// Each `add` method returns the bytes of memory that it took.
 pub struct FieldBuffer {
     options: Options,
     /// The documents that have the field, and where each one's part of `numbers` or `tokens` starts.
@@ -61,42 +60,42 @@ impl FieldBuffer {
         Self { options, docs, starts, numbers, terms, tokens, next_position: 0 }
     }
 
+    /// Only a suggestion that analyses to nothing leaves its field so.
     pub fn is_empty(&self) -> bool {
         self.docs.is_empty()
     }
 
     #[inline]
-    pub fn add_number(&mut self, doc: DocId, number: u64) -> usize {
-        self.add(doc, |field| field.numbers.push(number))
-    }
-
-    pub fn add_keyword(&mut self, doc: DocId, term: &[u8]) -> usize {
-        self.add(doc, |field| {
-            field.tokens.push(Token { term: field.terms.intern(term), position: field.next_position });
-            field.skip_positions(1);
-        })
-    }
-
-    pub fn add_text(&mut self, doc: DocId, text: &str, analyzer: &Analyzer, scratch: &mut Scratch) -> usize {
-        self.add(doc, |field| {
-            let positions = analyzer.analyze(text, scratch, |token| {
-                let position = field.next_position.saturating_add(token.position);
-                field.tokens.push(Token { term: field.terms.intern(token.text.as_bytes()), position });
-            });
-            field.skip_positions(positions);
-        })
+    pub fn add_number(&mut self, doc: DocId, number: u64) {
+        self.enter(doc);
+        self.numbers.push(number);
     }
 
     #[inline]
-    fn add(&mut self, doc: DocId, add_value: impl FnOnce(&mut Self)) -> usize {
-        let before = self.bytes();
+    pub fn add_keyword(&mut self, doc: DocId, term: &[u8]) {
+        self.enter(doc);
+        self.tokens.push(Token { term: self.terms.intern(term), position: self.next_position });
+        self.skip_positions(1);
+    }
+
+    pub fn add_text(&mut self, doc: DocId, text: &str, analyzer: &Analyzer, scratch: &mut Scratch) {
+        self.enter(doc);
+        let (start, mut reached) = (self.next_position, 0);
+        let positions = analyzer.analyze(text, scratch, |token| {
+            reached = token.position.max(reached);
+            let position = start.saturating_add(reached);
+            self.tokens.push(Token { term: self.terms.intern(token.text.as_bytes()), position });
+        });
+        self.skip_positions(positions.max(reached));
+    }
+
+    #[inline]
+    fn enter(&mut self, doc: DocId) {
         if self.docs.last() != Some(&doc) {
             self.docs.push(doc);
             self.starts.push(self.value_count());
             self.next_position = 0;
         }
-        add_value(self);
-        self.bytes() - before
     }
 
     fn skip_positions(&mut self, used: u32) {
@@ -107,7 +106,7 @@ impl FieldBuffer {
         (self.numbers.len() + self.tokens.len()) as u32
     }
 
-    fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         2 * size_of_val(&self.docs[..]) + self.value_count() as usize * size_of::<Token>() + self.terms.bytes()
     }
 
@@ -122,7 +121,11 @@ impl FieldBuffer {
         let mut writer = FieldWriter::new(out, id, max_doc, &self.docs, norms)?;
         let Some(postings) = self.options.postings else {
             let mut rows = ColumnRows::default();
-            self.spans().for_each(|span| rows.push_sorted(self.numbers[span].iter().copied()));
+            if self.numbers.len() == self.docs.len() {
+                rows.push_each(self.numbers.iter().copied());
+            } else {
+                self.spans().for_each(|span| rows.push_sorted(self.numbers[span].iter().copied()));
+            }
             return writer.write_column(&rows);
         };
         let sorted = self.terms.sorted();
@@ -174,8 +177,11 @@ impl FieldBuffer {
         let mut ordinals = vec![0; sorted.len()];
         (0u32..).zip(sorted).for_each(|(ordinal, &(term, _))| ordinals[term as usize] = ordinal);
         let mut rows = ColumnRows::default();
-        for span in self.spans() {
-            rows.push_distinct(self.tokens[span].iter().map(|token| u64::from(ordinals[token.term as usize])));
+        let ordinal = |token: &Token| u64::from(ordinals[token.term as usize]);
+        if self.tokens.len() == self.docs.len() {
+            rows.push_each(self.tokens.iter().map(ordinal));
+        } else {
+            self.spans().for_each(|span| rows.push_distinct(self.tokens[span].iter().map(ordinal)));
         }
         rows
     }

@@ -31,8 +31,7 @@ pub struct Buffer {
     /// By field number, counting down from the highest.
     metadata: Slots,
     scratch: Scratch,
-    /// Of all but the ids.
-    bytes: usize,
+    stored_bytes: usize,
 }
 
 impl Buffer {
@@ -41,7 +40,8 @@ impl Buffer {
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes + self.ids.bytes()
+        let fields = [&self.fields, &self.keyed, &self.metadata].into_iter().flatten().flatten();
+        self.stored_bytes + self.ids.bytes() + fields.map(|field| field.bytes()).sum::<usize>()
     }
 
     pub fn add_document(&mut self, change: &Change, source: &Bytes, parsed: &ParsedDocument, schema: &Schema) {
@@ -73,35 +73,32 @@ impl Buffer {
     }
 
     fn add_stored(&mut self, routing: Option<&str>, source: Bytes) {
-        self.bytes += routing.map_or(0, str::len) + source.len() + size_of::<(Option<Box<str>>, Bytes)>();
+        self.stored_bytes += routing.map_or(0, str::len) + source.len() + size_of::<(Option<Box<str>>, Bytes)>();
         self.stored.push((routing.map(Into::into), source));
     }
 
     #[inline]
     fn add_metadata(&mut self, doc: DocId, id: FieldId, value: FieldValue<'_>) {
         let (slots, index) = (&mut self.metadata, (u32::MAX - id.0) as usize);
-        self.bytes += match value {
+        match value {
             FieldValue::Number(number) => slot(slots, index, || Options::NUMBERS).add_number(doc, number),
             FieldValue::Term(term) => slot(slots, index, || Options::TERMS).add_keyword(doc, term),
-            FieldValue::Text(_) | FieldValue::Keyed(_) | FieldValue::Suggestion(_) => 0,
-        };
+            FieldValue::Text(_) | FieldValue::Keyed(_) | FieldValue::Suggestion(_) => {}
+        }
     }
 
     fn add_values<'a>(&mut self, doc: DocId, values: impl Iterator<Item = (FieldId, FieldValue<'a>)>, schema: &Schema) {
         for (id, value) in values {
             match schema.mapping.fields().get(id.index()) {
-                Some(field) if field.indexed || field.doc_values => {
-                    self.bytes += self.add_value(doc, field, value, schema)
-                }
+                Some(field) if field.indexed || field.doc_values => self.add_value(doc, field, value, schema),
                 Some(_) => {}
                 None => self.add_metadata(doc, id, value),
             }
         }
     }
 
-    /// Returns the bytes of memory that it took.
     #[inline]
-    fn add_value(&mut self, doc: DocId, field: &Field, value: FieldValue<'_>, schema: &Schema) -> usize {
+    fn add_value(&mut self, doc: DocId, field: &Field, value: FieldValue<'_>, schema: &Schema) {
         let buffer = match value {
             FieldValue::Keyed(_) => slot(&mut self.keyed, field.id.index(), || Options::TERMS),
             _ => slot(&mut self.fields, field.id.index(), || Options::of(field)),
@@ -122,9 +119,9 @@ impl Buffer {
             (FieldValue::Text(text), _) => buffer.add_text(doc, text, schema.analyzer(field), &mut self.scratch),
             (FieldValue::Suggestion(suggestion), FieldKind::Completion(options)) => {
                 let terms = completion::terms(schema.analyzer(field), suggestion, options);
-                terms.iter().map(|term| buffer.add_keyword(doc, term)).sum()
+                terms.iter().for_each(|term| buffer.add_keyword(doc, term));
             }
-            (FieldValue::Suggestion(_), _) => 0,
+            (FieldValue::Suggestion(_), _) => {}
         }
     }
 

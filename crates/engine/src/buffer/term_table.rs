@@ -6,6 +6,9 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 const HEAD_BYTES: usize = 8;
+/// Fewer terms than this, or terms that agree for longer, are sorted by comparing them whole.
+const MIN_RESORTED_TERMS: usize = 8;
+const MAX_RESORTED_BYTES: usize = 256;
 
 #[derive(Default)]
 pub struct TermTable {
@@ -67,11 +70,23 @@ impl TermTable {
     /// Each term's number and bytes, in the order of the bytes.
     pub fn sorted(&self) -> Vec<(u32, &[u8])> {
         let mut entries: Vec<Entry> = self.entries.iter().copied().collect();
-        entries.sort_unstable_by_key(|entry| entry.head.swap_bytes());
-        for same_head in entries.chunk_by_mut(|a, b| a.head == b.head) {
-            same_head.sort_unstable_by_key(|entry| self.terms.get(entry));
-        }
+        self.sort(&mut entries, 0);
         entries.iter().map(|entry| (entry.number, self.terms.get(entry))).collect()
+    }
+
+    /// Sorts entries whose terms agree up to `start`, and whose heads hold the bytes from there. Taking eight bytes at
+    /// a time reads each term once for each step, however many terms share a long prefix, as URLs do.
+    fn sort(&self, entries: &mut [Entry], start: usize) {
+        entries.sort_unstable_by_key(|entry| entry.head.swap_bytes());
+        let next = start + HEAD_BYTES;
+        for same_head in entries.chunk_by_mut(|a, b| a.head == b.head).filter(|run| run.len() > 1) {
+            if same_head.len() < MIN_RESORTED_TERMS || next >= MAX_RESORTED_BYTES {
+                same_head.sort_unstable_by_key(|entry| self.terms.get(entry));
+                continue;
+            }
+            same_head.iter_mut().for_each(|entry| entry.head = head(self.terms.get(entry).get(next..).unwrap_or(&[])));
+            self.sort(same_head, next);
+        }
     }
 }
 
@@ -109,7 +124,7 @@ mod tests {
     fn terms_that_differ_only_in_length_or_late_bytes_are_told_apart_and_sorted() {
         let (mut rng, mut table, mut expected) = (fastrand::Rng::with_seed(1), TermTable::default(), BTreeMap::new());
         for _ in 0..20_000 {
-            let term: Vec<u8> = (0..rng.usize(..12)).map(|_| [0, 200][rng.usize(..2)]).collect();
+            let term: Vec<u8> = (0..rng.usize(..30)).map(|_| if rng.u8(..8) == 0 { 200 } else { 0 }).collect();
             let (number, next) = (table.intern(&term), expected.len() as u32);
             assert_eq!(number, *expected.entry(term).or_insert(next));
         }

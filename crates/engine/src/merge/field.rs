@@ -1,6 +1,5 @@
 //! Merges one field of several segments.
 
-use std::cmp::Ordering;
 use std::ops::Bound;
 
 use skerry_model::mapping::FieldId;
@@ -60,34 +59,32 @@ fn merge_terms(
 ) -> Result<()> {
     let cursors = sources.iter().map(|source| source.field.terms(Bound::Unbounded, Bound::Unbounded));
     let mut cursors = cursors.collect::<Result<Vec<_>>>()?;
-    let mut heads: Vec<Option<Term>> = cursors.iter_mut().map(TermCursor::advance).collect();
+    // The sources that have terms left, and the term that each is at. The least is last, and then the earliest source.
+    let mut queue: Vec<(usize, Term)> = Vec::with_capacity(cursors.len());
+    (0..cursors.len()).for_each(|index| advance(&mut cursors, index, &mut queue));
     let (mut least, mut deltas, mut ordinal) = (Vec::new(), Vec::new(), 0);
-    loop {
+    while let Some((first, term)) = queue.pop() {
         check_cancelled()?;
-        find_least(&cursors, &heads, &mut least);
-        let Some(&(first, _)) = least.first() else { return Ok(()) };
+        least.push((first, term));
+        least.extend(std::iter::from_fn(|| queue.pop_if(|(index, _)| cursors[*index].key() == cursors[first].key())));
         least.iter().for_each(|&(index, term)| copy_postings(term, sources[index].input, &mut deltas, writer));
         let is_kept = writer.finish_term(cursors[first].key())?;
-        for &(index, _) in &least {
+        for (index, _) in least.drain(..) {
             if sources[index].field.column().is_some() {
                 sources[index].ordinals.push(ordinal);
             }
-            heads[index] = cursors[index].advance();
+            advance(&mut cursors, index, &mut queue);
         }
         ordinal += u32::from(is_kept);
     }
+    Ok(())
 }
 
-/// Replaces `least` with the cursors that are at the least term, in order.
-fn find_least<'a>(cursors: &[TermCursor], heads: &[Option<Term<'a>>], least: &mut Vec<(usize, Term<'a>)>) {
-    least.clear();
-    for (index, term) in heads.iter().enumerate().filter_map(|(index, head)| Some((index, (*head)?))) {
-        match least.first().map(|&(first, _)| cursors[index].key().cmp(cursors[first].key())) {
-            Some(Ordering::Greater) => continue,
-            Some(Ordering::Less) => least.clear(),
-            Some(Ordering::Equal) | None => {}
-        }
-        least.push((index, term));
+/// Moves one cursor on, and gives it its place in the queue.
+fn advance<'a>(cursors: &mut [TermCursor<'a>], index: usize, queue: &mut Vec<(usize, Term<'a>)>) {
+    if let Some(term) = cursors[index].advance() {
+        let place = queue.partition_point(|&(other, _)| (cursors[other].key(), other) > (cursors[index].key(), index));
+        queue.insert(place, (index, term));
     }
 }
 
@@ -96,6 +93,12 @@ fn copy_postings(term: Term, input: &Input, deltas: &mut Vec<u32>, writer: &mut 
     while postings.doc() != END {
         postings.position_deltas(postings.docs().len(), deltas);
         let (docs, freqs) = postings.docs_and_freqs();
+        if !input.has_deletes() {
+            docs.iter().zip(freqs).for_each(|(&doc, &freq)| writer.add_doc(input.base + doc, freq));
+            writer.add_position_deltas(deltas);
+            postings.next_block();
+            continue;
+        }
         // The positions from `start` to `end` belong to a run of live documents.
         let (mut start, mut end) = (0, 0);
         for (&doc, &freq) in docs.iter().zip(freqs) {
@@ -121,6 +124,10 @@ fn merge_columns(sources: &[Source]) -> Option<ColumnRows> {
         column.values().get_range(0, &mut values);
         if field.index_options().is_some() {
             values.iter_mut().for_each(|ordinal| *ordinal = ordinals[*ordinal as usize].into());
+        }
+        if !column.is_multi_valued() && !input.has_deletes() {
+            rows.push_each(values.iter().copied());
+            continue;
         }
         let (mut rank, mut start) = (0, 0);
         field.docs().iter().for_each(|doc| {

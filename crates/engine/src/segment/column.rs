@@ -125,23 +125,35 @@ impl Column {
 }
 
 /// A column being built, one document at a time. Each must bring at least one value.
+#[derive(Default)]
 pub struct ColumnRows {
+    /// Each document's first row, and then the number of rows. Empty for as long as each has had one value.
     starts: Vec<u64>,
     values: Vec<u64>,
-}
-
-impl Default for ColumnRows {
-    fn default() -> Self {
-        Self { starts: vec![0], values: Vec::new() }
-    }
+    scratch: Vec<u64>,
 }
 
 impl ColumnRows {
     /// Takes values that already ascend.
     #[inline]
     pub fn push(&mut self, values: impl Iterator<Item = u64>) {
+        let start = self.values.len();
         self.values.extend(values);
-        self.starts.push(self.values.len() as u64);
+        if self.starts.is_empty() && self.values.len() > start + 1 {
+            self.starts.extend(0..=start as u64);
+        }
+        if !self.starts.is_empty() {
+            self.starts.push(self.values.len() as u64);
+        }
+    }
+
+    /// Takes a run of documents that have one value each.
+    pub fn push_each(&mut self, values: impl Iterator<Item = u64>) {
+        let start = self.values.len() as u64;
+        self.values.extend(values);
+        if !self.starts.is_empty() {
+            self.starts.extend(start + 1..=self.values.len() as u64);
+        }
     }
 
     #[inline]
@@ -156,10 +168,12 @@ impl ColumnRows {
         if values.len() == 1 {
             return self.push(values);
         }
-        let mut distinct: Vec<u64> = values.collect();
+        let mut distinct = std::mem::take(&mut self.scratch);
+        distinct.extend(values);
         distinct.sort_unstable();
         distinct.dedup();
-        self.push(distinct.into_iter());
+        self.push(distinct.drain(..));
+        self.scratch = distinct;
     }
 
     /// The column as it would be read back, without a file.
@@ -181,7 +195,10 @@ impl ColumnRows {
         }
         let blocks = max_doc.div_ceil(BOUNDS_BLOCK_DOCS);
         if blocks > 1 && self.values.len() >= blocks as usize * MIN_VALUES_PER_BOUND {
-            let first_row = |block| self.starts[docs.partition_point(|&doc| doc < block * BOUNDS_BLOCK_DOCS)] as usize;
+            let first_row = |block| {
+                let rank = docs.partition_point(|&doc| doc < block * BOUNDS_BLOCK_DOCS);
+                self.starts.get(rank).map_or(rank, |&start| start as usize)
+            };
             for block in 0..blocks {
                 let values = self.values[first_row(block)..first_row(block + 1)].iter();
                 let (min, max) = values.fold((u64::MAX, 0), |(min, max), &value| (value.min(min), value.max(max)));

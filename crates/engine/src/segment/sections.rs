@@ -2,16 +2,14 @@
 //!
 //! A reader ignores sections that it does not know, so a later release can add some without a new format number.
 
-use std::io::{self, Write};
 use std::ops::Deref;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
 use skerry_model::mapping::FieldId;
 use skerry_storage::codec::{put_varint, take_array, take_u32, take_varint};
 use skerry_storage::{Error, Result};
-use tantivy::directory::{AntiCallToken, OwnedBytes, TerminatingWrite};
+use tantivy::directory::OwnedBytes;
 
 use crate::files::{FileWriter, SealedFile};
 
@@ -130,22 +128,3 @@ impl Deref for StableBytes {
 // SAFETY: a `Bytes` only points to its contents, so moving it does not move them, and nothing here changes it.
 #[expect(unsafe_code, reason = "`bytes` does not declare this itself")]
 unsafe impl stable_deref_trait::StableDeref for StableBytes {}
-
-/// A sink for those of tantivy's writers that keep what they are given.
-pub struct Shared<W>(pub Arc<Mutex<W>>);
-
-impl<W: Write> Write for Shared<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.lock().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl<W: Write> TerminatingWrite for Shared<W> {
-    fn terminate_ref(&mut self, _: AntiCallToken) -> io::Result<()> {
-        Ok(())
-    }
-}

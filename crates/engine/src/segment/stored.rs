@@ -1,6 +1,6 @@
 //! Each document's routing and source, in tantivy's document store: blocks compressed with LZ4.
 
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,10 +8,10 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use skerry_storage::codec::{put_text, take_text};
 use skerry_storage::{AtPath, Result};
-use tantivy::directory::{FileSlice, OwnedBytes, WritePtr};
+use tantivy::directory::{AntiCallToken, FileSlice, OwnedBytes, TerminatingWrite, WritePtr};
 use tantivy::store::{Compressor, StoreReader, StoreWriter};
 
-use super::sections::{SectionWriter, Sections, Shared, Tag, WHOLE_FILE};
+use super::sections::{SectionWriter, Sections, Tag, WHOLE_FILE};
 use super::{DocId, Segment};
 use crate::files::{FileWriter, SealedFile};
 
@@ -95,5 +95,24 @@ impl StoredWriter {
         let mut out = SectionWriter::new(file.at(&self.path)?.into_inner());
         out.end_section(WHOLE_FILE, TAG);
         Ok(out)
+    }
+}
+
+/// A sink for tantivy's writer, which keeps what it is given.
+struct Shared(Arc<Mutex<FileWriter>>);
+
+impl Write for Shared {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.lock().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl TerminatingWrite for Shared {
+    fn terminate_ref(&mut self, _: AntiCallToken) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -25,6 +25,9 @@ const INDEX_OPTIONS: [IndexOptions; 3] = [IndexOptions::Docs, IndexOptions::Freq
 
 /// A lookup scans one block of the dictionary, so blocks are small.
 const BLOCK_BYTES: usize = 256;
+/// Long terms get larger blocks: a scan costs by the term, and indexing each block costs more than writing it.
+const MIN_TERMS_PER_BLOCK: usize = 24;
+const MAX_BLOCK_BYTES: usize = 4000;
 /// A dictionary with fewer terms keeps tantivy's large blocks. It then seldom needs an index of them, whose builder
 /// would be most of the cost of a small refresh.
 const MIN_TERMS_FOR_SMALL_BLOCKS: usize = 256;
@@ -175,7 +178,7 @@ impl<'a> Term<'a> {
     }
 
     pub fn postings(&self) -> Postings<'a> {
-        Postings::open(&self.terms.postings, self.start..self.end, self.terms.options, self.norms)
+        Postings::open(&self.terms.postings[self.start..self.end], self.terms.options, self.norms)
     }
 }
 
@@ -209,6 +212,8 @@ pub struct TermsWriter<'a> {
     options: IndexOptions,
     postings: PostingsWriter<'a>,
     dictionary: tantivy_sstable::Writer<FileWriter, RangeValueWriter>,
+    /// How many terms have come since the size of its blocks was last chosen, and their bytes.
+    recent: (usize, usize),
 }
 
 impl<'a> TermsWriter<'a> {
@@ -228,6 +233,7 @@ impl<'a> TermsWriter<'a> {
             options,
             postings: PostingsWriter::new(options, norms),
             dictionary,
+            recent: (0, 0),
         }
     }
 
@@ -255,6 +261,12 @@ impl<'a> TermsWriter<'a> {
         let start = file.position() - self.section_start;
         self.postings.finish_term(file).at(file.path())?;
         self.dictionary.insert(term, &(start..file.position() - self.section_start)).at(file.path())?;
+        self.recent = (self.recent.0 + 1, self.recent.1 + term.len());
+        if self.recent.0 == MIN_TERMS_FOR_SMALL_BLOCKS {
+            // A block stores only what each term does not share with the last, which is about half of it.
+            let stored_bytes = std::mem::take(&mut self.recent).1 / MIN_TERMS_FOR_SMALL_BLOCKS / 2;
+            self.dictionary.set_block_len((stored_bytes * MIN_TERMS_PER_BLOCK).clamp(BLOCK_BYTES, MAX_BLOCK_BYTES));
+        }
         Ok(true)
     }
 

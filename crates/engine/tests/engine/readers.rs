@@ -114,7 +114,8 @@ fn ranges_and_bounds_agree_with_each_documents_values() {
         }
     }
     let rising = field("rising").column().unwrap();
-    assert_eq!(rising.block_bounds(1), rising.min() + 512..=rising.min() + 1023);
+    let block: Vec<u64> = (512..1024).filter_map(|doc| rising.first(doc)).collect();
+    assert_eq!(rising.block_bounds(1), block[0]..=block[block.len() - 1]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::mapping::{
     feature_of_code, metadata, parse_binary, parse_ip, unparsable,
 };
 use crate::settings::{IndexSettings, MappingSettings};
-use crate::source::Scalar;
+use crate::source::{Scalar, ScalarKind};
 use crate::{ApiError, ErrorKind};
 
 const MAX_POSITIONS: u64 = i32::MAX as u64;
@@ -152,6 +152,7 @@ impl<'a> Recorder<'a> {
             FieldKind::RankFeature { positive_impact } => {
                 StoredValue::Number(feature_of_code(feature_code(value, *positive_impact).map_err(misfit)?))
             }
+            FieldKind::GeoPoint if value.kind != ScalarKind::String => return Err(unfit(field, "it is not a point")),
             _ => return self.record_json(field, &text.into()).map(drop),
         };
         self.push(field, stored);

@@ -5,6 +5,9 @@ use std::borrow::Cow;
 use super::Reader;
 use crate::ApiError;
 
+/// Room for this much of a string with escapes is made at once, so that it seldom has to move as it grows.
+const USUAL_TEXT_BYTES: usize = 1024;
+
 impl<'a> Reader<'a> {
     /// Reads the string whose opening quote is next.
     pub(super) fn string(&mut self) -> Result<Cow<'a, str>, ApiError> {
@@ -13,7 +16,7 @@ impl<'a> Reader<'a> {
         if self.take(b'"') {
             return Ok(plain.into());
         }
-        let mut unescaped = String::with_capacity(2 * plain.len() + 128);
+        let mut unescaped = String::with_capacity(plain.len() + self.rest().len().min(USUAL_TEXT_BYTES));
         unescaped.push_str(plain);
         while self.take(b'\\') {
             unescaped.push(self.escape().ok_or_else(|| self.fault("invalid escape in a string"))?);

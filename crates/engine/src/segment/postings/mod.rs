@@ -11,10 +11,11 @@
 //!     impacts                  two bytes each
 //! full blocks                  the widths in bits, then 128 packed gaps and 128 packed frequencies less one
 //! the rest                     varints: the gap doubled, plus 1 if the frequency is 1 and otherwise followed by it
-//! positions                    in tantivy's format
+//! positions                    see positions.rs
 //! ```
 
 mod impacts;
+mod positions;
 mod reader;
 mod writer;
 

@@ -5,10 +5,9 @@ use std::ops::Range;
 use bitpacking::{BitPacker, BitPacker4x};
 use skerry_model::mapping::IndexOptions;
 use skerry_storage::codec::take_varint;
-use tantivy::directory::OwnedBytes;
-use tantivy::positions::PositionReader;
 
 use super::impacts::{self, Impact};
+use super::positions::PositionsReader;
 use super::{BLOCK_DOCS, packed_bytes};
 use crate::segment::{DocId, END, Norms};
 
@@ -32,9 +31,7 @@ pub struct Postings<'a> {
     /// A place in the block at or before the cursor, and how many positions the block has before it.
     counted: (usize, u64),
 
-    section: &'a OwnedBytes,
-    position_bytes: Range<usize>,
-    positions: Option<Box<PositionReader>>,
+    positions: Option<PositionsReader<'a>>,
 }
 
 /// All empty if the term has less than one full block.
@@ -77,15 +74,13 @@ fn take_number(input: &mut &[u8]) -> u32 {
 }
 
 impl<'a> Postings<'a> {
-    pub(crate) fn open(
-        section: &'a OwnedBytes,
-        bytes: Range<usize>,
-        options: IndexOptions,
-        norms: Option<&'a Norms>,
-    ) -> Self {
-        let input = &mut &section.as_slice()[bytes.clone()];
+    pub(crate) fn open(mut bytes: &'a [u8], options: IndexOptions, norms: Option<&'a Norms>) -> Self {
+        let input = &mut bytes;
         let doc_freq = take_number(input);
-        let position_bytes = if options == IndexOptions::Positions { take_number(input) as usize } else { 0 };
+        let positions = (options == IndexOptions::Positions).then(|| {
+            let length = take_number(input) as usize;
+            PositionsReader::new(&input[input.len() - length..])
+        });
         let blocks = (doc_freq as usize).div_ceil(BLOCK_DOCS);
         let skips =
             if doc_freq as usize >= BLOCK_DOCS { Skips::take(input, blocks, options) } else { Skips::default() };
@@ -102,9 +97,7 @@ impl<'a> Postings<'a> {
             cursor: 0,
             packed_freqs: None,
             counted: (0, 0),
-            section,
-            position_bytes: bytes.end - position_bytes..bytes.end,
-            positions: None,
+            positions,
         };
         postings.load(0);
         postings
@@ -190,15 +183,12 @@ impl<'a> Postings<'a> {
     /// Replaces `out` with the encoded positions of the first few of [`Self::docs`].
     pub(crate) fn position_deltas(&mut self, docs: usize, out: &mut Vec<u32>) {
         self.unpack_freqs();
-        if self.positions.is_none() && !self.position_bytes.is_empty() {
-            self.positions = PositionReader::open(self.section.slice(self.position_bytes.clone())).ok().map(Box::new);
-        }
         let Some(reader) = self.positions.as_mut().filter(|_| self.len > 0) else { return out.clear() };
         let count = |docs: Range<usize>| self.freqs[docs].iter().map(|&freq| u64::from(freq)).sum::<u64>();
         self.counted = (self.cursor, self.counted.1 + count(self.counted.0..self.cursor));
         out.resize(count(self.cursor..self.cursor + docs) as usize, 0);
         let block_start = self.skips.first_positions.get(self.block).map_or(0, |&first| u64::from_le_bytes(first));
-        reader.read(block_start + self.counted.1, out);
+        reader.read((block_start + self.counted.1) as usize, out);
     }
 
     #[inline]

@@ -1,24 +1,21 @@
 //! Encodes the postings of a field's terms, one term at a time.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 
 use bitpacking::{BitPacker, BitPacker4x};
-use parking_lot::Mutex;
 use skerry_model::mapping::IndexOptions;
 use skerry_storage::codec::put_varint;
-use tantivy::positions::PositionSerializer;
 
 use super::impacts::{Impact, Impacts};
+use super::positions::PositionsWriter;
 use super::{BLOCK_DOCS, packed_bytes};
-use crate::segment::sections::Shared;
 use crate::segment::{DocId, Norms};
 
 pub struct PostingsWriter<'a> {
     has_freqs: bool,
     norms: Option<&'a Norms>,
     packer: BitPacker4x,
-    positions: Option<Positions>,
+    positions: Option<PositionsWriter>,
     total_tokens: u64,
 
     // The block being filled.
@@ -36,11 +33,6 @@ pub struct PostingsWriter<'a> {
     frontier: Impacts,
 }
 
-struct Positions {
-    serializer: PositionSerializer<Shared<Vec<u8>>>,
-    encoded: Arc<Mutex<Vec<u8>>>,
-}
-
 struct Skip {
     last_doc: DocId,
     offset: u32,
@@ -50,15 +42,11 @@ struct Skip {
 
 impl<'a> PostingsWriter<'a> {
     pub fn new(options: IndexOptions, norms: Option<&'a Norms>) -> Self {
-        let positions = (options == IndexOptions::Positions).then(|| {
-            let encoded = Arc::<Mutex<Vec<u8>>>::default();
-            Positions { serializer: PositionSerializer::new(Shared(encoded.clone())), encoded }
-        });
         Self {
             has_freqs: options >= IndexOptions::Freqs,
             norms,
             packer: BitPacker4x::new(),
-            positions,
+            positions: (options == IndexOptions::Positions).then(PositionsWriter::default),
             total_tokens: 0,
             docs: [0; _],
             freqs: [0; _],
@@ -94,7 +82,7 @@ impl<'a> PostingsWriter<'a> {
     #[inline]
     pub fn add_position_deltas(&mut self, deltas: &[u32]) {
         if let Some(positions) = &mut self.positions {
-            positions.serializer.write_positions_delta(deltas);
+            positions.add(deltas);
         }
     }
 
@@ -105,8 +93,9 @@ impl<'a> PostingsWriter<'a> {
             self.close_block();
         }
         if let Some(positions) = &mut self.positions {
-            positions.serializer.close_term()?;
-            put_varint(&mut self.header, positions.encoded.lock().len() as u64);
+            let start = self.blocks.len();
+            positions.drain_into(&mut self.blocks);
+            put_varint(&mut self.header, (self.blocks.len() - start) as u64);
         }
         if !self.skips.is_empty() {
             self.put_skips();
@@ -115,9 +104,7 @@ impl<'a> PostingsWriter<'a> {
         out.write_all(&self.blocks)?;
         self.blocks.clear();
         self.total_tokens += std::mem::take(&mut self.tokens);
-        let Some(positions) = &self.positions else { return Ok(()) };
-        let mut encoded = positions.encoded.lock();
-        out.write_all(&encoded).map(|()| encoded.clear())
+        Ok(())
     }
 
     fn close_block(&mut self) {
@@ -152,14 +139,16 @@ impl<'a> PostingsWriter<'a> {
 
     fn pack_block(&mut self, previous: Option<DocId>) {
         let mut packed = [0; BLOCK_DOCS * size_of::<u32>()];
-        let (extra_freqs, doc_bits) =
-            (self.freqs.map(|freq| freq - 1), self.packer.num_bits_strictly_sorted(previous, &self.docs));
-        let freq_bits = if self.has_freqs { self.packer.num_bits(&extra_freqs) } else { 0 };
+        let doc_bits = self.packer.num_bits_strictly_sorted(previous, &self.docs);
+        let extra_freqs = self.has_freqs.then(|| self.freqs.map(|freq| freq - 1));
+        let freq_bits = extra_freqs.as_ref().map_or(0, |extra| self.packer.num_bits(extra));
         self.blocks.extend([doc_bits, freq_bits]);
         self.packer.compress_strictly_sorted(previous, &self.docs, &mut packed, doc_bits);
         self.blocks.extend_from_slice(&packed[..packed_bytes(doc_bits)]);
-        self.packer.compress(&extra_freqs, &mut packed, freq_bits);
-        self.blocks.extend_from_slice(&packed[..packed_bytes(freq_bits)]);
+        if let Some(extra) = &extra_freqs {
+            self.packer.compress(extra, &mut packed, freq_bits);
+            self.blocks.extend_from_slice(&packed[..packed_bytes(freq_bits)]);
+        }
     }
 
     fn put_short_block(&mut self, previous: Option<DocId>) {
