@@ -1,6 +1,5 @@
 //! The `skerry` command: a node, and the tools that talk to one.
 
-mod access;
 mod demo;
 mod grpc;
 mod rest;
@@ -45,6 +44,7 @@ async fn main() -> ExitCode {
 }
 
 async fn run(Cli { command, log }: Cli) -> Result<ExitCode> {
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is the provider that kube uses")]
     rustls::crypto::ring::default_provider().install_default().map_err(|_| anyhow!("TLS was set up twice"))?;
     let default_level = if matches!(command, Command::Serve(_)) { "info" } else { "warn" };
     tracing_subscriber::fmt()

@@ -8,4 +8,4 @@ pub use search_cluster::{
     NodePool, PoolRole, Resources, SearchCluster, SearchClusterSpec, SearchClusterStatus, Storage,
 };
 pub use search_state::{SearchState, SearchStateSpec};
-pub use stores::stores;
+pub use stores::{CredentialsSecret, stores};

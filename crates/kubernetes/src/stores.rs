@@ -1,5 +1,6 @@
 //! A cluster's Lease and records in the Kubernetes API.
 
+mod credentials;
 mod lease;
 mod records;
 
@@ -10,6 +11,8 @@ use std::time::Duration;
 use kube::api::ObjectMeta;
 use kube::{Api, Client};
 use skerry_cluster::store::{StoreError, Stores, Version};
+
+pub use credentials::CredentialsSecret;
 
 /// Marks what belongs to a cluster, with its name.
 pub const CLUSTER_LABEL: &str = "skerry.dev/cluster";

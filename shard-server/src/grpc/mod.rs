@@ -6,11 +6,15 @@ mod convert;
 mod documents;
 mod query;
 mod resharding;
+mod rules;
 mod search;
 
 use anyhow::Result;
+use http::request::Parts;
 use http::{Request, Response};
 use hyper::body::Incoming;
+use skerry_access::Access;
+use skerry_model::{ApiError, ErrorKind};
 use skerry_node::Node;
 use skerry_proto::v1::admin_server::{self, AdminServer};
 use skerry_proto::v1::documents_server::{self, DocumentsServer};
@@ -21,7 +25,6 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 use tower::ServiceExt;
 
-use crate::access::Access;
 use crate::serve::Handler;
 use crate::work::MAX_REQUEST_BYTES;
 
@@ -33,8 +36,10 @@ const SERVICES: [&str; 4] =
 
 #[derive(Clone)]
 pub struct Grpc {
+    /// Health and reflection, which never reach the node.
     routes: Routes,
     access: Access,
+    services: Services,
 }
 
 /// Implements all three services.
@@ -57,13 +62,18 @@ impl Grpc {
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
         let services = Services { node: node.clone(), stopping: stopping.clone() };
-        let routes = Routes::new(health)
-            .add_service(reflection().build_v1()?)
-            .add_service(reflection().build_v1alpha()?)
-            .add_service(DocumentsServer::new(services.clone()).max_decoding_message_size(MAX_REQUEST_BYTES))
-            .add_service(SearchServer::new(services.clone()).max_decoding_message_size(MAX_REQUEST_BYTES))
-            .add_service(AdminServer::new(services).max_decoding_message_size(MAX_REQUEST_BYTES));
-        Ok(Self { routes: routes.prepare(), access })
+        let routes =
+            Routes::new(health).add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
+        Ok(Self { routes: routes.prepare(), access, services })
+    }
+
+    /// The services, with a handle on the node that reaches only what the caller may.
+    async fn admit(&self, head: &Parts) -> Result<Services, ApiError> {
+        let caller = self.access.authenticate(&head.method, &head.uri, &head.headers).await?;
+        let path = head.uri.path();
+        let rule =
+            rules::rule_for(path).ok_or_else(|| ErrorKind::Forbidden.because(format!("no rule admits [{path}]")))?;
+        Ok(Services { node: caller.admit(rule, &self.services.node)?, ..self.services.clone() })
     }
 }
 
@@ -80,12 +90,26 @@ impl Handler for Grpc {
     type Body = tonic::body::Body;
 
     async fn handle(self, request: Request<Incoming>) -> Response<Self::Body> {
-        if !PROBES.contains(&request.uri().path())
-            && let Err(refusal) = self.access.check(request.uri(), request.headers())
-        {
-            return convert::status(refusal).into_http();
-        }
-        let Ok(response) = self.routes.oneshot(request).await;
+        let (head, body) = request.into_parts();
+        let admitted =
+            if PROBES.contains(&head.uri.path()) { Ok(self.services.clone()) } else { self.admit(&head).await };
+        let services = match admitted {
+            Ok(services) => services,
+            Err(refusal) => return convert::status(refusal).into_http(),
+        };
+        let (uri, request) = (head.uri.clone(), Request::from_parts(head, body));
+        let Ok(response) = match uri.path().split('/').nth(1).unwrap_or_default() {
+            documents_server::SERVICE_NAME => {
+                DocumentsServer::new(services).max_decoding_message_size(MAX_REQUEST_BYTES).oneshot(request).await
+            }
+            search_server::SERVICE_NAME => {
+                SearchServer::new(services).max_decoding_message_size(MAX_REQUEST_BYTES).oneshot(request).await
+            }
+            admin_server::SERVICE_NAME => {
+                AdminServer::new(services).max_decoding_message_size(MAX_REQUEST_BYTES).oneshot(request).await
+            }
+            _ => self.routes.oneshot(request).await,
+        };
         response
     }
 }
@@ -93,6 +117,6 @@ impl Handler for Grpc {
 type Answer<T> = Result<tonic::Response<T>, tonic::Status>;
 
 /// Runs a call in the node's terms, and gives its failure a gRPC status.
-async fn answer<T>(call: impl Future<Output = Result<T, skerry_model::ApiError>>) -> Answer<T> {
+async fn answer<T>(call: impl Future<Output = Result<T, ApiError>>) -> Answer<T> {
     call.await.map(tonic::Response::new).map_err(convert::status)
 }

@@ -17,6 +17,7 @@ mod reshape;
 mod resharding;
 mod routes;
 mod search;
+mod security;
 mod stats;
 
 use std::sync::Arc;
@@ -27,6 +28,7 @@ use http::request::Parts;
 use http::{Method, Response};
 use http_body_util::Full;
 use hyper::body::Incoming;
+use skerry_access::Access;
 use skerry_model::ApiError;
 use skerry_node::Node;
 use tokio_util::sync::CancellationToken;
@@ -34,7 +36,6 @@ use tokio_util::sync::CancellationToken;
 use self::params::Params;
 use self::reply::{Presentation, Reply};
 use self::request::Request;
-use crate::access::Access;
 use crate::serve::Handler;
 
 /// Elastic's clients refuse a server that does not send this.
@@ -61,6 +62,7 @@ impl Handler for Arc<Rest> {
         let mut response = presentation.respond(reply);
         let headers = response.headers_mut();
         headers.insert(PRODUCT, HeaderValue::from_static("Elasticsearch"));
+        headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         if let Some(id) = head.headers.get(OPAQUE_ID) {
             headers.insert(OPAQUE_ID, id.clone());
         }
@@ -81,15 +83,16 @@ impl Rest {
         if let Some(reply) = self.probe(head) {
             return Ok(reply);
         }
-        self.access.check(&head.uri, &head.headers)?;
+        let caller = self.access.authenticate(&head.method, &head.uri, &head.headers).await?;
         let mut params = Params::parse(head.uri.query().unwrap_or_default());
         presentation.take_from(&mut params)?;
         // Read even for a request that is then refused, so that its connection can be used again.
         let body = body::read(&head.headers, incoming).await?;
-        match routes::find(&head.method, head.uri.path()) {
-            Some((handler, path)) => handler(Request::new(self.clone(), head, path?, params, body, presentation)).await,
-            None => Ok(routes::refusal(&head.method, head.uri.path())),
-        }
+        let Some((route, path)) = routes::find(&head.method, head.uri.path()) else {
+            return Ok(routes::refusal(&head.method, head.uri.path()));
+        };
+        let admitted = (caller.admit(route.rule, &self.node)?, caller);
+        (route.handler)(Request::new(self.clone(), admitted, head, path?, params, body, presentation)).await
     }
 
     /// The only answers that need no credentials. Readiness does not depend on peers, or no pod could be the first.

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use http::Uri;
 use http::request::Parts;
 use serde::de::DeserializeOwned;
+use skerry_access::{Access, Caller};
 use skerry_model::api::{DEFAULT_ADMIN_TIMEOUT, IndexSelector};
 use skerry_model::{ApiError, ErrorKind};
 use skerry_node::Node;
@@ -18,6 +19,9 @@ pub struct Request {
     pub path: PathParts,
     pub params: Params,
     pub prefers_json: bool,
+    pub caller: Arc<Caller>,
+    /// It reaches only what the caller may.
+    node: Node,
     rest: Arc<Rest>,
     uri: Uri,
     body: Bytes,
@@ -26,13 +30,14 @@ pub struct Request {
 impl Request {
     pub fn new(
         rest: Arc<Rest>,
+        (node, caller): (Node, Arc<Caller>),
         head: &Parts,
         path: PathParts,
         params: Params,
         body: Bytes,
         presentation: &Presentation,
     ) -> Self {
-        Self { path, params, prefers_json: presentation.prefers_json, rest, uri: head.uri.clone(), body }
+        Self { path, params, prefers_json: presentation.prefers_json, caller, node, rest, uri: head.uri.clone(), body }
     }
 
     /// The only way to the node, so that nothing is done for a request with a parameter or a body that its handler did
@@ -44,7 +49,11 @@ impl Request {
             let reason = format!("request [{}] does not support having a body", self.uri.path());
             return Err(ErrorKind::IllegalArgument.because(reason));
         }
-        Ok(&self.rest.node)
+        Ok(&self.node)
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.rest.access
     }
 
     pub fn reported_version(&self) -> &str {

@@ -1,28 +1,31 @@
-//! Every REST endpoint, in one table.
+//! Every REST endpoint in one table, with its handler and what it asks of its caller.
 
 use std::sync::LazyLock;
 
 use futures::future::BoxFuture;
 use http::{Method, header};
 use percent_encoding::percent_decode_str;
+use skerry_access::Privilege::{Manage, ManageSecurity, Monitor, OwnKeys, ReadSecurity};
+use skerry_access::Rule::{self, Anyone, Cluster, Everywhere, Indices};
 use skerry_model::{ApiError, ErrorKind};
 
 use super::*;
 
 pub type Handler = fn(Request) -> BoxFuture<'static, Result<Reply, ApiError>>;
 
-struct Route {
+pub struct Route {
     methods: &'static [Method],
     segments: Vec<&'static str>,
-    handler: Handler,
+    pub handler: Handler,
+    pub rule: Rule,
 }
 
 macro_rules! routes {
-    ($($($method:ident)|+ $($path:literal)+ => $handler:path,)*) => {{
+    ($($($method:ident)|+ $($path:literal)+ => $handler:path: $rule:expr,)*) => {{
         let mut routes = Vec::new();
         $(for path in [$($path),+] {
             let handler: Handler = |request| Box::pin($handler(request));
-            routes.push(Route { methods: &[$(Method::$method),+], segments: segments(path).collect(), handler });
+            routes.push(Route { methods: &[$(Method::$method),+], segments: segments(path).collect(), handler, rule: $rule });
         })*
         routes
     }};
@@ -32,52 +35,67 @@ macro_rules! routes {
 /// come first.
 static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
     routes! {
-        GET | HEAD "/{index}/_doc/{id}" => reads::get,
-        PUT | POST "/{index}/_doc/{id}" => documents::index,
-        POST "/{index}/_doc" => documents::index,
-        GET | POST "/{index}/_search" "/_search" => search::search,
-        PUT | POST "/{index}/_bulk" "/_bulk" => bulk::bulk,
-        POST "/{index}/_update/{id}" => documents::update,
-        PUT | POST "/{index}/_create/{id}" => documents::create,
-        DELETE "/{index}/_doc/{id}" => documents::delete,
-        GET | HEAD "/{index}/_source/{id}" => reads::source,
-        GET | POST "/{index}/_mget" "/_mget" => reads::multi_get,
-        GET | POST "/{index}/_count" "/_count" => search::count,
+        GET | HEAD "/{index}/_doc/{id}" => reads::get: Indices,
+        PUT | POST "/{index}/_doc/{id}" => documents::index: Indices,
+        POST "/{index}/_doc" => documents::index: Indices,
+        GET | POST "/{index}/_search" "/_search" => search::search: Indices,
+        PUT | POST "/{index}/_bulk" "/_bulk" => bulk::bulk: Indices,
+        POST "/{index}/_update/{id}" => documents::update: Indices,
+        PUT | POST "/{index}/_create/{id}" => documents::create: Indices,
+        DELETE "/{index}/_doc/{id}" => documents::delete: Indices,
+        GET | HEAD "/{index}/_source/{id}" => reads::source: Indices,
+        GET | POST "/{index}/_mget" "/_mget" => reads::multi_get: Indices,
+        GET | POST "/{index}/_count" "/_count" => search::count: Indices,
 
-        PUT "/{index}" => indices::create,
-        GET "/{index}" => indices::get,
-        HEAD "/{index}" => indices::exists,
-        DELETE "/{index}" => indices::delete,
-        GET "/{index}/_mapping" "/{index}/_mappings" "/_mapping" "/_mappings" => indices::get_mapping,
-        PUT | POST "/{index}/_mapping" "/{index}/_mappings" => indices::put_mapping,
-        GET "/{index}/_settings" "/{index}/_settings/{names}" "/_settings" "/_settings/{names}" => indices::get_settings,
-        PUT "/{index}/_settings" "/_settings" => indices::put_settings,
-        GET | POST "/{index}/_refresh" "/_refresh" => indices::refresh,
-        GET | POST "/{index}/_flush" "/_flush" => indices::flush,
-        GET "/{index}/_stats" "/{index}/_stats/{names}" "/_stats" "/_stats/{names}" => stats::stats,
-        GET | POST "/{index}/_analyze" "/_analyze" => analyze::analyze,
+        PUT "/{index}" => indices::create: Indices,
+        GET "/{index}" => indices::get: Indices,
+        HEAD "/{index}" => indices::exists: Indices,
+        DELETE "/{index}" => indices::delete: Indices,
+        GET "/{index}/_mapping" "/{index}/_mappings" "/_mapping" "/_mappings" => indices::get_mapping: Indices,
+        PUT | POST "/{index}/_mapping" "/{index}/_mappings" => indices::put_mapping: Indices,
+        GET "/{index}/_settings" "/{index}/_settings/{names}" "/_settings" "/_settings/{names}" => indices::get_settings: Indices,
+        PUT "/{index}/_settings" "/_settings" => indices::put_settings: Indices,
+        GET | POST "/{index}/_refresh" "/_refresh" => indices::refresh: Indices,
+        GET | POST "/{index}/_flush" "/_flush" => indices::flush: Indices,
+        GET "/{index}/_stats" "/{index}/_stats/{names}" "/_stats" "/_stats/{names}" => stats::stats: Indices,
+        GET | POST "/{index}/_analyze" "/_analyze" => analyze::analyze: Indices,
 
-        POST "/{index}/_reshard" => resharding::start,
-        GET "/{index}/_reshard" => resharding::status,
-        DELETE "/{index}/_reshard" => resharding::cancel,
-        POST "/{index}/_reshard/_rethrottle" => resharding::throttle,
+        GET | HEAD "/" => cluster::about: Anyone,
+        GET "/_cluster/health" "/_cluster/health/{index}" => cluster::health: Cluster(Monitor),
+        GET "/_cluster/settings" => cluster::get_settings: Cluster(Monitor),
+        PUT "/_cluster/settings" => cluster::put_settings: Cluster(Manage),
+        GET | POST "/_cluster/allocation/explain" => cluster::explain_allocation: Everywhere(Monitor),
+        POST "/_cluster/reroute" => cluster::reroute: Everywhere(Manage),
+        PUT "/_cluster/drain" => disruption::drain: Everywhere(Manage),
+        GET "/_cluster/disruption" => disruption::disruption: Everywhere(Monitor),
+        POST "/{index}/_reshard" => resharding::start: Indices,
+        GET "/{index}/_reshard" => resharding::status: Indices,
+        DELETE "/{index}/_reshard" => resharding::cancel: Indices,
+        POST "/{index}/_reshard/_rethrottle" => resharding::throttle: Indices,
 
-        GET | HEAD "/" => cluster::about,
-        GET "/_cluster/health" "/_cluster/health/{index}" => cluster::health,
-        GET "/_cluster/settings" => cluster::get_settings,
-        PUT "/_cluster/settings" => cluster::put_settings,
-        GET | POST "/_cluster/allocation/explain" => cluster::explain_allocation,
-        POST "/_cluster/reroute" => cluster::reroute,
-        PUT "/_cluster/drain" => disruption::drain,
-        GET "/_cluster/disruption" => disruption::disruption,
 
-        GET "/_cat" => cat::list,
-        GET "/_cat/indices" "/_cat/indices/{index}" => cat::indices,
-        GET "/_cat/shards" "/_cat/shards/{index}" => cat::shards,
-        GET "/_cat/count" "/_cat/count/{index}" => cat::count,
-        GET "/_cat/nodes" => cat::nodes,
-        GET "/_cat/master" => cat::master,
-        GET "/_cat/health" => cat::health,
+        GET "/_security/_authenticate" => security::authenticate: Anyone,
+        GET | POST "/_security/user/_has_privileges" => security::has_privileges: Anyone,
+        PUT | POST "/_security/user/_password" "/_security/user/{user}/_password" => security::change_password: Anyone,
+        GET "/_security/user" "/_security/user/{user}" => security::get_users: Cluster(ReadSecurity),
+        PUT | POST "/_security/user/{user}" => security::put_user: Cluster(ManageSecurity),
+        PUT | POST "/_security/user/{user}/_enable" => security::set_enabled::<true>: Cluster(ManageSecurity),
+        PUT | POST "/_security/user/{user}/_disable" => security::set_enabled::<false>: Cluster(ManageSecurity),
+        DELETE "/_security/user/{user}" => security::delete_user: Cluster(ManageSecurity),
+        GET "/_security/role" "/_security/role/{names}" => security::get_roles: Cluster(ReadSecurity),
+        PUT | POST "/_security/role/{names}" => security::put_role: Cluster(ManageSecurity),
+        DELETE "/_security/role/{names}" => security::delete_role: Cluster(ManageSecurity),
+        GET "/_security/api_key" => security::get_keys: Anyone,
+        PUT | POST "/_security/api_key" => security::create_key: Cluster(OwnKeys),
+        DELETE "/_security/api_key" => security::invalidate_keys: Cluster(OwnKeys),
+
+        GET "/_cat" => cat::list: Anyone,
+        GET "/_cat/indices" "/_cat/indices/{index}" => cat::indices: Indices,
+        GET "/_cat/shards" "/_cat/shards/{index}" => cat::shards: Indices,
+        GET "/_cat/count" "/_cat/count/{index}" => cat::count: Indices,
+        GET "/_cat/nodes" => cat::nodes: Cluster(Monitor),
+        GET "/_cat/master" => cat::master: Cluster(Monitor),
+        GET "/_cat/health" => cat::health: Cluster(Monitor),
     }
 });
 
@@ -89,10 +107,10 @@ pub struct PathParts {
     pub names: String,
 }
 
-pub fn find(method: &Method, path: &str) -> Option<(Handler, Result<PathParts, ApiError>)> {
+pub fn find(method: &Method, path: &str) -> Option<(&'static Route, Result<PathParts, ApiError>)> {
     let given: Vec<_> = segments(path).collect();
     let route = ROUTES.iter().find(|route| route.matches(&given) && route.methods.contains(method))?;
-    Some((route.handler, route.parts(&given)))
+    Some((route, route.parts(&given)))
 }
 
 /// The answer to a request that has no route.
@@ -125,6 +143,7 @@ impl Route {
         let fits = |(&pattern, &segment): (&&str, &&str)| match pattern {
             _ if segment.is_empty() => false,
             "{index}" => !segment.starts_with('_') || segment.split([',', '%']).next() == Some("_all"),
+            "{user}" => !segment.starts_with('_'),
             "{id}" | "{names}" => true,
             literal => literal == segment,
         };
@@ -137,7 +156,7 @@ impl Route {
             let part = match pattern {
                 "{index}" => &mut parts.index,
                 "{id}" => &mut parts.id,
-                "{names}" => &mut parts.names,
+                "{names}" | "{user}" => &mut parts.names,
                 _ => continue,
             };
             let not_text = |_| ErrorKind::IllegalArgument.because(format!("[{segment}] in the path is not UTF-8"));

@@ -11,6 +11,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
@@ -32,13 +33,13 @@ pub trait Handler: Clone + Send + Sync + 'static {
 
 #[derive(Clone)]
 pub struct Listeners {
-    tls: Option<TlsAcceptor>,
+    tls: Option<watch::Receiver<TlsAcceptor>>,
     closing: CancellationToken,
     tasks: TaskTracker,
 }
 
 impl Listeners {
-    pub fn new(tls: Option<TlsAcceptor>) -> Self {
+    pub fn new(tls: Option<watch::Receiver<TlsAcceptor>>) -> Self {
         Self { tls, closing: CancellationToken::new(), tasks: TaskTracker::new() }
     }
 
@@ -73,7 +74,7 @@ impl Listeners {
     async fn connection(self, socket: TcpStream, handler: impl Handler) {
         let served = async {
             socket.set_nodelay(true)?;
-            match &self.tls {
+            match self.tls.as_ref().map(|current| current.borrow().clone()) {
                 Some(tls) => self.speak_http(timeout(HANDSHAKE_TIMEOUT, tls.accept(socket)).await??, handler).await,
                 None => self.speak_http(socket, handler).await,
             }

@@ -10,6 +10,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::future::OptionFuture;
+use skerry_access::{Access, Vault};
+use skerry_cluster::store::Stores;
 use skerry_node::{ControlConfig, Node, NodeConfig};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -18,7 +21,6 @@ use tokio_util::sync::CancellationToken;
 pub use self::flags::{Addresses, Flags};
 pub use self::listener::Handler;
 use self::listener::Listeners;
-use crate::access::Access;
 use crate::grpc::Grpc;
 use crate::rest::Rest;
 
@@ -43,13 +45,19 @@ impl Server {
     pub async fn start(flags: Flags) -> Result<Self> {
         flags.check()?;
         let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
-        let tls = flags.tls_dir.as_deref().map(security::acceptor).transpose()?;
-        let access = flags.credentials_dir.as_deref().map_or(Ok(Access::Local), security::access)?;
+        let tls = OptionFuture::from(flags.tls_dir.as_deref().map(security::acceptors)).await.transpose()?;
+        let admin = OptionFuture::from(flags.credentials_dir.as_deref().map(security::admin)).await.transpose()?;
         let (http, grpc) = (bind("http", flags.addresses.http)?, bind("grpc", flags.addresses.grpc)?);
         let addresses = Addresses { http: http.local_addr()?, grpc: grpc.local_addr()? };
 
-        let node = Node::start(node_config(&flags).await?).await;
+        let shared = flags.member.cluster.as_deref().map(|cluster| member::stores(&flags.member, cluster));
+        let (stores, secret) = OptionFuture::from(shared).await.transpose()?.unzip();
+        let node = Node::start(node_config(&flags, stores).await?).await;
         let node = node.with_context(|| format!("cannot start a node in {}", flags.data.display()))?;
+        let access = match admin {
+            Some(admin) => Access::guarded(node.clone(), admin, Vault::open(&flags.data, secret)?),
+            None => Access::open(),
+        };
         if let Some(path) = flags.member.zone_file {
             tokio::spawn(member::follow_zone_file(path, node.clone()));
         }
@@ -91,12 +99,10 @@ async fn stop(node: &Node, listeners: &Listeners) {
     tracing::info!("stopped");
 }
 
-async fn node_config(flags: &Flags) -> Result<NodeConfig> {
+async fn node_config(flags: &Flags, stores: Option<Stores>) -> Result<NodeConfig> {
     let member = &flags.member;
-    let (network, stores) = match &member.cluster {
-        Some(cluster) => (Some(member::network(flags, cluster)?), Some(member::stores(member, cluster).await?)),
-        None => (None, None),
-    };
+    let network =
+        OptionFuture::from(member.cluster.as_deref().map(|it| member::network(flags, it))).await.transpose()?;
     let zone = match &member.zone_file {
         Some(path) => member::read_zone(path).await,
         None => member.zone.clone(),

@@ -40,6 +40,7 @@ impl Server {
 
     /// With more flags for `skerry serve`.
     pub async fn start_with(flags: &[&str]) -> Self {
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is the provider that kube uses")]
         rustls::crypto::ring::default_provider().install_default().ok();
         let (directory, flags) =
             (TempDir::new().unwrap(), flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>());

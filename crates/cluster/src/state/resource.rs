@@ -24,6 +24,8 @@ pub enum ResourceKind {
     SnapshotRepository,
     SnapshotPolicy,
     Role,
+    User,
+    ApiKey,
 }
 
 /// One version of one resource, and so a key for caching what is compiled from it.

@@ -40,15 +40,22 @@ const READ_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Node {
     /// The state, provided that this node is not known to be behind.
-    async fn current_state(&self) -> Result<Arc<ClusterState>, ApiError> {
+    pub async fn current_state(&self) -> Result<Arc<ClusterState>, ApiError> {
         self.state_within(READ_PATIENCE).await
     }
 
     /// A node that may be behind can still route a read, since each copy judges for itself whether it may answer.
     /// What it must not do is say that an index does not exist.
-    async fn state_for_reading(&self, knows: impl Fn(&ClusterState) -> bool) -> Result<Arc<ClusterState>, ApiError> {
+    pub async fn state_for_reading(
+        &self,
+        knows: impl Fn(&ClusterState) -> bool,
+    ) -> Result<Arc<ClusterState>, ApiError> {
         let state = self.0.control.state();
         if self.0.control.is_attached() || knows(&state) { Ok(state) } else { self.current_state().await }
+    }
+
+    pub fn watch_state(&self) -> tokio::sync::watch::Receiver<Arc<ClusterState>> {
+        self.0.control.watch()
     }
 
     async fn state_within(&self, timeout: Duration) -> Result<Arc<ClusterState>, ApiError> {

@@ -21,6 +21,9 @@ use crate::Node;
 pub trait Permit: Send + Sync {
     /// The name is that of an index, an alias or a data stream, and need not exist.
     fn check(&self, name: &str, purpose: Purpose) -> Result<(), ApiError>;
+
+    /// The same for all of one caller's requests, and for nobody else's.
+    fn identity(&self) -> String;
 }
 
 #[derive(Clone, Copy)]

@@ -108,6 +108,10 @@ fn a_write_goes_to_the_write_index_and_a_read_needs_a_single_one() {
 fn a_permit_narrows_patterns_and_refuses_names_whether_or_not_they_exist() {
     struct Only([&'static str; 2]);
     impl Permit for Only {
+        fn identity(&self) -> String {
+            String::new()
+        }
+
         fn check(&self, name: &str, _: Purpose) -> Result<(), ApiError> {
             if self.0.contains(&name) { Ok(()) } else { Err(ErrorKind::Forbidden.because("no")) }
         }

@@ -1,0 +1,23 @@
+//! What each call asks of its caller. One that is not here is denied.
+
+use skerry_access::Privilege::{Manage, Monitor};
+use skerry_access::Rule::{self, Anyone, Cluster, Everywhere, Indices};
+
+pub fn rule_for(path: &str) -> Option<Rule> {
+    Some(match path.strip_prefix('/')?.split_once('/')? {
+        ("skerry.v1.Documents", "Write" | "Bulk" | "StreamBulk" | "Get" | "MultiGet") => Indices,
+        ("skerry.v1.Search", "Search" | "Count" | "Scan" | "OpenPointInTime" | "ClosePointInTime") => Indices,
+        ("skerry.v1.Admin", call) => match call {
+            "CreateIndex" | "GetIndices" | "DeleteIndices" | "PutMapping" | "PutSettings" => Indices,
+            "Refresh" | "Flush" | "Stats" | "Analyze" => Indices,
+            "Reshard" | "GetReshard" | "CancelReshard" | "ThrottleReshard" => Indices,
+            "Health" | "ListNodes" | "GetClusterSettings" => Cluster(Monitor),
+            "PutClusterSettings" => Cluster(Manage),
+            "ExplainAllocation" => Everywhere(Monitor),
+            "MoveCopy" | "AllocatePrimary" => Everywhere(Manage),
+            _ => return None,
+        },
+        ("grpc.reflection.v1.ServerReflection" | "grpc.reflection.v1alpha.ServerReflection", _) => Anyone,
+        _ => return None,
+    })
+}
