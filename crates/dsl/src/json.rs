@@ -1,8 +1,10 @@
 //! Writes a response as Elasticsearch's JSON, straight into a buffer, with each `_source` copied as it is.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{AggregationResult, AggregationValue, Bucket, Hit, KeyType, Scalar, SearchResponse, ShardSummary};
+use crate::{AggregationResult, Explanation, Hit, HitDetails, Hits, SearchResponse, ShardSummary, SortValue};
+use crate::{Suggestion, SuggestionOption};
 use skerry_model::ApiError;
 use skerry_model::json::{Object, write_array, write_value};
 
@@ -11,45 +13,42 @@ use skerry_model::json::{Object, write_array, write_value};
 pub struct JsonOptions {
     /// `rest_total_hits_as_int`.
     pub total_hits_as_int: bool,
-    /// Prefixes the name of each aggregation with its type.
+    /// Prefixes the name of each aggregation and suggestion with its type.
     pub typed_keys: bool,
+    /// `include_named_queries_score`.
+    pub named_query_scores: bool,
 }
 
-/// Roughly what a hit takes apart from its `_source`.
-const HIT_OVERHEAD_BYTES: usize = 128;
+/// Roughly what a response takes apart from its hits, and a hit apart from its `_source`.
+const OVERHEAD_BYTES: usize = 192;
 
 impl SearchResponse {
-    pub fn write_json(&self, options: JsonOptions, out: &mut Vec<u8>) {
-        out.reserve(self.hits.iter().map(|hit| HIT_OVERHEAD_BYTES + hit.source.as_ref().map_or(0, |s| s.len())).sum());
-        Object::write(out, |body| {
-            body.put("took", &self.took_ms);
-            body.put("timed_out", &self.timed_out);
-            self.shards.write_json(body.key("_shards"));
-            Object::write(body.key("hits"), |hits| self.write_hits(options, hits));
-            if !self.aggregations.is_empty() {
-                Object::write(body.key("aggregations"), |all| write_aggregations(&self.aggregations, options, all));
-            }
-        });
+    /// Roughly how long the JSON is, apart from aggregations.
+    pub fn expected_bytes(&self) -> usize {
+        let sources = self.hits.hits.iter().map(|hit| OVERHEAD_BYTES + hit.source.as_ref().map_or(0, |it| it.len()));
+        OVERHEAD_BYTES + sources.sum::<usize>()
     }
 
-    /// What REST gives under `aggregations`.
-    pub fn aggregations_json(&self) -> Option<String> {
-        let mut out = Vec::new();
-        Object::write(&mut out, |all| write_aggregations(&self.aggregations, JsonOptions::default(), all));
-        String::from_utf8(out).ok().filter(|_| !self.aggregations.is_empty())
-    }
-
-    fn write_hits(&self, options: JsonOptions, hits: &mut Object) {
-        match self.total {
-            total if options.total_hits_as_int => hits.put("total", &total.map_or(-1, |total| total.value as i64)),
-            Some(total) => Object::write(hits.key("total"), |object| {
-                object.put("value", &total.value);
-                object.put("relation", if total.is_exact { "eq" } else { "gte" });
-            }),
-            None => {}
+    /// Writes into an object that the caller may add to.
+    pub fn write_members(&self, options: JsonOptions, body: &mut Object) {
+        body.put_some("_scroll_id", &self.scroll_id);
+        body.put_some("pit_id", &self.point_in_time_id);
+        body.put("took", &self.took_ms);
+        body.put("timed_out", &self.timed_out);
+        body.put_some("terminated_early", &self.terminated_early);
+        self.shards.write_json(body.key("_shards"));
+        self.hits.write_json(options, body.key("hits"));
+        if !self.aggregations.is_empty() {
+            AggregationResult::write_all(&self.aggregations, options, body.key("aggregations"));
         }
-        hits.put("max_score", &self.max_score);
-        write_array(hits.key("hits"), &self.hits, |hit, out| Object::write(out, |object| write_hit(hit, object)));
+        if !self.suggestions.is_empty() {
+            Suggestion::write_all(&self.suggestions, options, body.key("suggest"));
+        }
+    }
+
+    pub fn write_json(&self, options: JsonOptions, out: &mut Vec<u8>) {
+        out.reserve(self.expected_bytes());
+        Object::write(out, |body| self.write_members(options, body));
     }
 }
 
@@ -73,55 +72,148 @@ fn shard_failure(error: &ApiError) -> Value {
     json!({"shard": error.shard, "index": error.index, "reason": reason})
 }
 
-fn write_hit(hit: &Hit, object: &mut Object) {
-    object.put("_index", &hit.index);
-    object.put("_id", &hit.id);
-    object.put_some("_version", &hit.version);
-    if let Some((seq_no, primary_term)) = &hit.seq_no_primary_term {
-        object.put("_seq_no", seq_no);
-        object.put("_primary_term", primary_term);
-    }
-    object.put("_score", &hit.score);
-    object.put_some("_routing", &hit.routing);
-    if let Some(source) = &hit.source {
-        object.key("_source").extend_from_slice(source);
-    }
-    if !hit.sort.is_empty() {
-        write_array(object.key("sort"), &hit.sort, write_scalar);
-    }
-}
-
-fn write_aggregations(aggregations: &[AggregationResult], options: JsonOptions, parent: &mut Object) {
-    for aggregation in aggregations {
-        let AggregationValue::Terms(terms) = &aggregation.value;
-        let prefix = match terms.key_type {
-            _ if !options.typed_keys => "",
-            KeyType::Text => "sterms#",
-            KeyType::Long => "lterms#",
-            KeyType::Double => "dterms#",
-        };
-        Object::write(parent.escaped_key(&format!("{prefix}{}", aggregation.name)), |object| {
-            object.put_some("meta", &aggregation.meta);
-            object.put("doc_count_error_upper_bound", &terms.doc_count_error_upper_bound);
-            object.put("sum_other_doc_count", &terms.sum_other_doc_count);
-            write_array(object.key("buckets"), &terms.buckets, |bucket, out| write_bucket(bucket, options, out));
+impl Hits {
+    pub fn write_json(&self, options: JsonOptions, out: &mut Vec<u8>) {
+        Object::write(out, |hits| {
+            match self.total {
+                total if options.total_hits_as_int => hits.put("total", &total.map_or(-1, |total| total.value as i64)),
+                Some(total) => Object::write(hits.key("total"), |object| {
+                    object.put("value", &total.value);
+                    object.put("relation", if total.is_exact { "eq" } else { "gte" });
+                }),
+                None => {}
+            }
+            hits.put("max_score", &self.max_score);
+            write_array(hits.key("hits"), &self.hits, |hit, out| Object::write(out, |it| hit.write(options, it)));
         });
     }
 }
 
-fn write_bucket(bucket: &Bucket, options: JsonOptions, out: &mut Vec<u8>) {
-    Object::write(out, |object| {
-        write_scalar(&bucket.key, object.key("key"));
-        object.put_some("key_as_string", &bucket.key_as_string);
-        object.put("doc_count", &bucket.doc_count);
-        object.put_some("doc_count_error_upper_bound", &bucket.doc_count_error_upper_bound);
-        write_aggregations(&bucket.aggregations, options, object);
+impl Hit {
+    fn write(&self, options: JsonOptions, object: &mut Object) {
+        let details = self.details.as_deref();
+        if let Some((shard, node)) = details.and_then(|details| details.origin.as_ref()) {
+            object.put("_shard", &format!("[{}][{shard}]", self.index));
+            object.put("_node", node);
+        }
+        object.put("_index", &self.index);
+        if !self.id.is_empty() {
+            object.put("_id", &self.id);
+        }
+        if let Some(details) = details {
+            write_nesting(&details.nested, object);
+        }
+        object.put_some("_version", &self.version);
+        if let Some((seq_no, primary_term)) = &self.seq_no_primary_term {
+            object.put("_seq_no", seq_no);
+            object.put("_primary_term", primary_term);
+        }
+        object.put("_score", &self.score);
+        object.put_some("_routing", &self.routing);
+        if let Some(source) = &self.source {
+            object.key("_source").extend_from_slice(source);
+        }
+        if !self.sort.is_empty() {
+            write_array(object.key("sort"), &self.sort, |value, out| match value {
+                SortValue::Text(text) => write_value(text, out),
+                other => write_value(&other.to_json(), out),
+            });
+        }
+        if let Some(details) = details {
+            details.write(options, object);
+        }
+    }
+}
+
+fn write_nesting(levels: &[(String, u32)], parent: &mut Object) {
+    let Some(((field, offset), inner)) = levels.split_first() else { return };
+    Object::write(parent.key("_nested"), |object| {
+        object.put("field", field);
+        object.put("offset", offset);
+        write_nesting(inner, object);
     });
 }
 
-fn write_scalar(scalar: &Scalar, out: &mut Vec<u8>) {
-    match scalar {
-        Scalar::Text(text) => write_value(text, out),
-        other => write_value(&other.to_json(), out),
+impl HitDetails {
+    /// Writes the members that follow a hit's `_source`.
+    pub fn write(&self, options: JsonOptions, object: &mut Object) {
+        if !self.ignored.is_empty() {
+            object.put("_ignored", &self.ignored);
+        }
+        put_map(object, "fields", &self.fields);
+        put_map(object, "highlight", &self.highlight);
+        if options.named_query_scores {
+            put_map(object, "matched_queries", &self.matched_queries);
+        } else if !self.matched_queries.is_empty() {
+            write_array(object.key("matched_queries"), &self.matched_queries, |(name, _), out| write_value(name, out));
+        }
+        if let Some(explanation) = &self.explanation {
+            explanation.write_json(object.key("_explanation"));
+        }
+        if !self.inner_hits.is_empty() {
+            Object::write(object.key("inner_hits"), |all| {
+                for (name, hits) in &self.inner_hits {
+                    Object::write(all.escaped_key(name), |inner| hits.write_json(options, inner.key("hits")));
+                }
+            });
+        }
+    }
+}
+
+/// Leaves out a map that is empty.
+fn put_map(parent: &mut Object, name: &'static str, members: &[(String, impl Serialize)]) {
+    if !members.is_empty() {
+        Object::write(parent.key(name), |map| {
+            members.iter().for_each(|(name, value)| write_value(value, map.escaped_key(name)));
+        });
+    }
+}
+
+impl Explanation {
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        Object::write(out, |object| {
+            object.put("value", &self.value);
+            object.put("description", &self.description);
+            write_array(object.key("details"), &self.details, Self::write_json);
+        });
+    }
+}
+
+impl Suggestion {
+    /// Writes the value of `suggest`.
+    pub fn write_all(suggestions: &[Self], options: JsonOptions, out: &mut Vec<u8>) {
+        Object::write(out, |all| suggestions.iter().for_each(|suggestion| suggestion.write(options, all)));
+    }
+
+    fn write(&self, options: JsonOptions, parent: &mut Object) {
+        let prefix = match (options.typed_keys, self.is_completion) {
+            (false, _) => "",
+            (true, false) => "term#",
+            (true, true) => "completion#",
+        };
+        write_array(parent.escaped_key(&format!("{prefix}{}", self.name)), &self.entries, |entry, out| {
+            Object::write(out, |object| {
+                object.put("text", &entry.text);
+                object.put("offset", &entry.offset);
+                object.put("length", &entry.length);
+                write_array(object.key("options"), &entry.options, |option, out| option.write(options, out));
+            });
+        });
+    }
+}
+
+impl SuggestionOption {
+    fn write(&self, options: JsonOptions, out: &mut Vec<u8>) {
+        Object::write(out, |object| {
+            object.put("text", &self.text);
+            match &self.hit {
+                Some(hit) => hit.write(options, object),
+                None => {
+                    object.put("score", &self.score);
+                    object.put("freq", &self.freq);
+                }
+            }
+            put_map(object, "contexts", &self.contexts);
+        });
     }
 }
