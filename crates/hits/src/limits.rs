@@ -16,25 +16,27 @@ pub fn check_limits(request: &SearchRequest, settings: &IndexSettings) -> Result
         )));
     }
     for rescore in &request.rescore {
-        check("rescore window", rescore.window_size.into(), settings.max_rescore_window, "max_rescore_window")?;
+        check("rescore window", rescore.window_size.into(), settings, "index.max_rescore_window")?;
     }
-    let slices = request.slice.as_ref().map_or(0, |slice| slice.max);
-    check("number of slices", slices.into(), settings.max_slices_per_scroll, "max_slices_per_scroll")?;
+    if let Some(slice) = &request.slice {
+        check("number of slices", slice.max.into(), settings, "index.max_slices_per_scroll")?;
+    }
     let mut inner_hits = request.collapse.iter().flat_map(|collapse| &collapse.inner_hits);
     inner_hits.try_for_each(|inner| check_inner_hits(inner, settings))
 }
 
 pub(crate) fn check_inner_hits(inner: &InnerHits, settings: &IndexSettings) -> Result<(), ApiError> {
     let window = u64::from(inner.from) + u64::from(inner.size);
-    check("inner result window (from + size)", window, settings.max_inner_result_window, "max_inner_result_window")
+    check("inner result window (from + size)", window, settings, "index.max_inner_result_window")
 }
 
-pub(crate) fn check(what: &str, found: u64, limit: u32, setting: &str) -> Result<(), ApiError> {
+pub(crate) fn check(what: &str, found: u64, settings: &IndexSettings, setting: &str) -> Result<(), ApiError> {
+    let limit = settings.limit(setting);
     if found <= limit.into() {
         return Ok(());
     }
     Err(illegal(format!(
         "The {what} is too large: it must be less than or equal to [{limit}] but was [{found}]. This limit can be set \
-         by changing the [index.{setting}] index level setting."
+         by changing the [{setting}] index level setting."
     )))
 }

@@ -3,14 +3,36 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use skerry_model::api::IndexSelector;
 use skerry_model::document::SourceFilter;
 use skerry_model::{ApiError, ErrorKind, units};
 
+#[derive(Clone, Default)]
 pub struct Params(Vec<(String, String)>);
 
 impl Params {
     pub fn parse(query: &str) -> Self {
         Self(form_urlencoded::parse(query.as_bytes()).into_owned().collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Adds parameters that outrank those before them.
+    pub fn extend(&mut self, more: impl Iterator<Item = (String, String)>) {
+        self.0.extend(more);
+    }
+
+    /// A list of indices, with the parameters that say how to resolve them.
+    pub fn selector(&mut self, indices: &str) -> Result<IndexSelector, ApiError> {
+        self.ignore(&["ignore_throttled"]);
+        Ok(IndexSelector {
+            ignore_unavailable: self.flag("ignore_unavailable")?,
+            allow_no_indices: self.boolean("allow_no_indices")?,
+            expand_wildcards: self.parsed("expand_wildcards")?,
+            ..IndexSelector::list(indices)
+        })
     }
 
     /// Of a repeated parameter, the last counts.

@@ -79,13 +79,7 @@ impl Request {
 
     /// The indices in the path, with the parameters that say how to resolve them.
     pub fn indices(&mut self) -> Result<IndexSelector, ApiError> {
-        self.params.ignore(&["ignore_throttled"]);
-        Ok(IndexSelector {
-            ignore_unavailable: self.params.flag("ignore_unavailable")?,
-            allow_no_indices: self.params.boolean("allow_no_indices")?,
-            expand_wildcards: self.params.parsed("expand_wildcards")?,
-            ..IndexSelector::list(&self.path.index)
-        })
+        self.params.selector(&self.path.index)
     }
 
     pub fn master_timeout(&mut self) -> Result<Option<Duration>, ApiError> {

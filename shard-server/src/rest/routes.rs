@@ -46,6 +46,11 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET | HEAD "/{index}/_source/{id}" => reads::source: Indices,
         GET | POST "/{index}/_mget" "/_mget" => reads::multi_get: Indices,
         GET | POST "/{index}/_count" "/_count" => search::count: Indices,
+        GET | POST "/{index}/_msearch" "/_msearch" => search::multi::multi_search: Indices,
+        GET | POST "/_search/scroll" "/_search/scroll/{id}" => search::paging::scroll: Indices,
+        DELETE "/_search/scroll" "/_search/scroll/{id}" => search::paging::clear_scroll: Indices,
+        POST "/{index}/_pit" => search::paging::open_point_in_time: Indices,
+        DELETE "/_pit" => search::paging::close_point_in_time: Indices,
 
         PUT "/{index}" => indices::create: Indices,
         GET "/{index}" => indices::get: Indices,

@@ -1,9 +1,11 @@
 //! The settings of the whole cluster.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skerry_model::settings::{AllocationRules, FlatSettings, flatten_settings};
-use skerry_model::units::parse_bytes;
+use skerry_model::units::{parse_bytes, parse_duration};
 use skerry_model::{ApiError, ErrorKind};
 
 use super::{DiskLevel, DiskUsage};
@@ -11,7 +13,7 @@ use super::{DiskLevel, DiskUsage};
 const GIB: u64 = 1 << 30;
 
 /// What `include_defaults` shows.
-const DEFAULTS: [(&str, &str); 12] = [
+const DEFAULTS: [(&str, &str); 16] = [
     ("cluster.routing.allocation.enable", "all"),
     ("cluster.routing.rebalance.enable", "all"),
     ("cluster.routing.allocation.cluster_concurrent_rebalance", "2"),
@@ -24,6 +26,10 @@ const DEFAULTS: [(&str, &str); 12] = [
     ("cluster.routing.allocation.disk.watermark.flood_stage", "95%"),
     ("cluster.routing.allocation.disk.watermark.flood_stage.max_headroom", "1gb"),
     ("indices.recovery.max_bytes_per_sec", "40mb"),
+    ("search.default_keep_alive", "5m"),
+    ("search.max_keep_alive", "24h"),
+    ("search.max_open_scroll_context", "500"),
+    ("search.max_open_pit_context", "1000"),
 ];
 
 /// The body of `PUT _cluster/settings`, by dotted names. None restores a default.
@@ -125,6 +131,12 @@ pub struct ClusterSettings {
     pub flood_stage: Watermark,
     /// For each node. Zero is no limit.
     pub recovery_bytes_per_second: u64,
+    /// How long a scroll or a point in time is kept unused, if the request does not say, and at most.
+    pub default_keep_alive: Duration,
+    pub max_keep_alive: Duration,
+    /// How many of each may be open on one node.
+    pub max_open_scrolls: u32,
+    pub max_open_points_in_time: u32,
 }
 
 /// Which new copies may be placed. Promotion never depends on it.
@@ -201,6 +213,10 @@ impl Default for ClusterSettings {
             high_watermark: Watermark::by_default(0.90, 150 * GIB),
             flood_stage: Watermark::by_default(0.95, GIB),
             recovery_bytes_per_second: 40 << 20,
+            default_keep_alive: Duration::from_mins(5),
+            max_keep_alive: Duration::from_hours(24),
+            max_open_scrolls: 500,
+            max_open_points_in_time: 1000,
         }
     }
 }
@@ -245,6 +261,10 @@ impl ClusterSettings {
             rule if let Some(rule) = rule.strip_prefix("allocation.").filter(|rule| is_cluster_rule(rule)) => {
                 self.rules.set(rule, name, text)?;
             }
+            _ if name == "search.default_keep_alive" => self.default_keep_alive = parse_duration(name, text)?,
+            _ if name == "search.max_keep_alive" => self.max_keep_alive = parse_duration(name, text)?,
+            _ if name == "search.max_open_scroll_context" => self.max_open_scrolls = parse_bound(name, text)?,
+            _ if name == "search.max_open_pit_context" => self.max_open_points_in_time = parse_bound(name, text)?,
             _ if name == "indices.recovery.max_bytes_per_sec" => {
                 self.recovery_bytes_per_second = if text == "-1" { 0 } else { parse_bytes(name, text)? };
             }

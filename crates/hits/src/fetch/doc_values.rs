@@ -34,8 +34,9 @@ impl<'a> DocValueField<'a> {
                 }
             }
         }
-        let (count, limit) = (all.len().max(requests.len()), shard.schema.settings.max_docvalue_fields_search);
-        limits::check("number of docvalue_fields", count as u64, limit, "max_docvalue_fields_search")?;
+        if let count @ 1.. = all.len().max(requests.len()) as u64 {
+            limits::check("number of docvalue_fields", count, &shard.schema.settings, "index.max_docvalue_fields_search")?;
+        }
         Ok(all)
     }
 

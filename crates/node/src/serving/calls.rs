@@ -1,17 +1,19 @@
 //! What a coordinator asks of the nodes that hold shard copies. A node acts on its own copies only, and never
 //! passes a request on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use skerry_dsl::{SearchRequest, SearchResponse};
+use skerry_dsl::{Explanation, Hit, SearchRequest, SearchResponse};
 use skerry_model::api::CopyStats;
 use skerry_model::log::StoredDocument;
-use skerry_model::{IndexUuid, ShardId};
-use skerry_search::{DocAddress, Fetched, ShardResult};
+use skerry_model::{ApiError, IndexUuid, ShardId};
+use skerry_search::{DocAddress, Ranked, ShardResult, ShardScope, Statistics};
 use skerry_transport::{Call, Lane, Message};
 
+use super::contexts::{ContextId, ContextRecord, Terms};
 use crate::shards::{ShardError, ShardWrite, ShardWritten};
 
 /// One answer for each shard that a call named, in its order.
@@ -35,7 +37,15 @@ calls! {
     MeasureCopies, "shards/stats" -> Vec<CopyStats>;
     SearchShard, "search/whole" -> PerShard<SearchResponse>;
     QueryShards, "search/query" -> PerShard<ShardResult>;
-    FetchHits, "search/fetch" -> PerShard<Vec<Fetched>>;
+    FetchHits, "search/fetch" -> PerShard<Vec<Hit>>;
+    GatherStatistics, "search/statistics" -> PerShard<Statistics>;
+    ExplainHit, "search/explain" -> PerShard<Option<(Explanation, Hit)>>;
+    DescribeQuery, "search/describe" -> PerShard<String>;
+    HoldShards, "contexts/hold" -> PerShard<()>;
+    KeepRecord, "contexts/keep" -> Result<(), ApiError>;
+    LoadRecord, "contexts/load" -> Option<ContextRecord>;
+    AdvanceContext, "contexts/advance" -> ();
+    ReleaseContexts, "contexts/release" -> u32;
     Ping, "ping" -> ();
 }
 
@@ -68,6 +78,10 @@ pub(crate) struct Search {
     pub id: SearchId,
     pub request: Arc<SearchRequest>,
     pub now_ms: u64,
+    /// Those of all the shards, to score with.
+    pub statistics: Option<Arc<Statistics>>,
+    /// Whose snapshots to search, rather than the newest, and a new time for which to keep them.
+    pub context: Option<(ContextId, Option<Duration>)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -76,6 +90,7 @@ pub(crate) struct SearchedShard {
     pub index_name: String,
     /// Its place among the search's shards.
     pub ordinal: u32,
+    pub scope: ShardScope,
 }
 
 /// Both phases of a search that covers one shard.
@@ -105,4 +120,54 @@ pub(crate) struct ReleaseSearch(pub SearchId);
 impl Message for ReleaseSearch {
     const NAME: &'static str = "search/release";
     const LANE: Lane = Lane::Request;
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct GatherStatistics {
+    pub search: Search,
+    pub shards: Vec<SearchedShard>,
+}
+
+/// How the search's query scores one document, if the shard has it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ExplainHit {
+    pub search: Search,
+    pub shard: SearchedShard,
+    pub id: String,
+}
+
+/// The search's query as each shard plans it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct DescribeQuery {
+    pub search: Search,
+    pub shards: Vec<SearchedShard>,
+}
+
+/// Adds the newest snapshots of some shards to a context.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct HoldShards {
+    pub terms: Terms,
+    pub shards: Vec<ShardId>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct KeepRecord(pub ContextRecord);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct LoadRecord(pub ContextId);
+
+/// Notes, in a context's record, that it was used: a new time to keep it for, and each shard's last hit by its ordinal.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct AdvanceContext {
+    pub context: ContextId,
+    pub keep_alive: Option<Duration>,
+    pub last_hits: BTreeMap<u32, Ranked>,
+}
+
+/// The reply is how many shards were released.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum ReleaseContexts {
+    One(ContextId),
+    /// Every scroll of one owner.
+    Scrolls(Option<String>),
 }

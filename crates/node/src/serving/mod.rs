@@ -1,6 +1,8 @@
 //! The other end of [`crate::coordinator`]: answers its calls from this node's shard copies.
 
+mod cache;
 pub(crate) mod calls;
+pub(crate) mod contexts;
 mod held;
 mod search;
 
@@ -16,12 +18,14 @@ use skerry_model::{NodeId, ShardId};
 use skerry_transport::{Call, Transport};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::calls::{FlushShards, GetDocuments, MeasureCopies, PerShard, Ping, RefreshShards, ReleaseSearch};
+use self::cache::ResultCache;
+use self::calls::{AdvanceContext, KeepRecord, LoadRecord, FlushShards, GetDocuments, MeasureCopies, PerShard, Ping, RefreshShards, ReleaseSearch};
+use self::contexts::Contexts;
 use self::held::Held;
 use self::search::OpenShard;
 use crate::control::Control;
 use crate::pools::Pools;
-use crate::shards::{ShardWrite, Shards};
+use crate::shards::{ShardReader, ShardWrite, Shards};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -30,6 +34,8 @@ struct Server {
     shards: Shards,
     pools: Pools,
     held: Mutex<Held<OpenShard>>,
+    contexts: Mutex<Contexts<ShardReader>>,
+    results: ResultCache,
     /// What searches have cost each copy. The copies count everything else themselves.
     search_figures: Mutex<HashMap<ShardId, Figures>>,
     /// Held while a copy is checked for damage, so that failing searches cannot occupy the pool with checks.
@@ -39,7 +45,8 @@ struct Server {
 /// Registers the handlers. The task that it returns tidies up after searches.
 pub(crate) fn start(transport: &Transport, control: Control, shards: Shards, pools: Pools) -> AbortOnDropHandle<()> {
     let (held, search_figures, verifying) = (Mutex::new(Held::new()), Mutex::default(), Mutex::default());
-    let server = Arc::new(Server { control, shards, pools, held, search_figures, verifying });
+    let (contexts, results) = (Mutex::new(Contexts::new()), ResultCache::new());
+    let server = Arc::new(Server { control, shards, pools, held, contexts, results, search_figures, verifying });
 
     serve(transport, &server, async |server, _, write: ShardWrite| server.shards.write(write).await);
     serve(transport, &server, async |server, _, call: GetDocuments| server.get(call).await);
@@ -53,6 +60,17 @@ pub(crate) fn start(transport: &Transport, control: Control, shards: Shards, poo
     serve(transport, &server, Server::search_shard);
     serve(transport, &server, Server::query_shards);
     serve(transport, &server, Server::fetch_hits);
+    serve(transport, &server, Server::gather_statistics);
+    serve(transport, &server, Server::explain_hit);
+    serve(transport, &server, Server::describe_query);
+    serve(transport, &server, Server::hold_shards);
+    serve(transport, &server, async |server, _, KeepRecord(record)| server.contexts.lock().keep(record, Instant::now()));
+    serve(transport, &server, async |server, _, LoadRecord(id)| server.contexts.lock().record(id, Instant::now()));
+    serve(transport, &server, async |server, _, call: AdvanceContext| server.contexts.lock().advance(call, Instant::now()));
+    serve(transport, &server, async |server, _, call| {
+        let released = server.contexts.lock().release(&call);
+        released.len() as u32
+    });
     transport.on_call(async |_, Ping| ());
     let releasing = server.clone();
     transport.on_message(move |from, ReleaseSearch(search)| {
@@ -94,6 +112,8 @@ impl Server {
             tokio::time::sleep(UPKEEP_INTERVAL).await;
             let (state, here) = (self.control.state(), self.control.node_id());
             self.held.lock().expire(Instant::now(), |node| state.is_live(node));
+            let expired = self.contexts.lock().expire(Instant::now(), |index| state.is_deleted(index));
+            drop(expired);
             let is_here = |id| state.shard(id).is_some_and(|shard| shard.any_copy_on(here).is_some());
             self.search_figures.lock().retain(|&id, _| is_here(id));
         }

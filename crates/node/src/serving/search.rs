@@ -5,36 +5,45 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures::future::join_all;
 use futures::{StreamExt, stream};
-use skerry_dsl::{SearchResponse, ShardSummary};
+use skerry_dsl::{Explanation, Hit, SearchResponse};
 use skerry_model::api::Figures;
 use skerry_model::{ApiError, ErrorKind, NodeId, ShardId};
-use skerry_search::{DocAddress, Fetched, ShardContext, ShardResult};
+use skerry_search::{DocAddress, Interrupt, Plan, ShardContext, ShardResult, Statistics};
 
 use super::Server;
-use super::calls::{FetchHits, PerShard, QueryShards, Search, SearchShard, SearchedShard};
+use super::calls::{DescribeQuery, ExplainHit, FetchHits, GatherStatistics, HoldShards};
+use super::calls::{PerShard, QueryShards, Search, SearchShard, SearchedShard};
 use crate::shards::{ShardError, ShardReader};
 
 /// One search's view of one copy, which stays the same through both phases.
 pub(super) struct OpenShard {
-    search: Search,
-    shard: SearchedShard,
-    reader: ShardReader,
+    pub search: Search,
+    pub shard: SearchedShard,
+    pub reader: ShardReader,
+}
+
+/// Stops a job once nobody waits for it, as when a client has hung up.
+struct CancelOnDrop(Arc<Interrupt>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
 }
 
 impl Server {
     pub(super) async fn search_shard(self: Arc<Self>, _: NodeId, call: SearchShard) -> PerShard<SearchResponse> {
-        vec![self.open_and_run(call.search, call.shard, |server, open| server.query_then_fetch(&open)).await]
+        vec![self.open_and_run(call.search, call.shard, Self::query_then_fetch).await]
     }
 
-    /// Few shards run at once, so that one wide search neither fills the pool's queue nor starves the others.
     pub(super) async fn query_shards(self: Arc<Self>, from: NodeId, call: QueryShards) -> PerShard<ShardResult> {
         let QueryShards { search, shards } = call;
-        let queries = shards.into_iter().map(|shard| self.query_and_hold(from, search.clone(), shard));
-        stream::iter(queries).buffered(self.pools.search.threads()).collect().await
+        self.a_few_at_once(shards.into_iter().map(|shard| self.query_and_hold(from, search.clone(), shard))).await
     }
 
-    pub(super) async fn fetch_hits(self: Arc<Self>, from: NodeId, call: FetchHits) -> PerShard<Vec<Fetched>> {
+    pub(super) async fn fetch_hits(self: Arc<Self>, from: NodeId, call: FetchHits) -> PerShard<Vec<Hit>> {
         let held = self.held.lock().release((from, call.search));
         let (server, shards) = (self.clone(), call.hits.len());
         let fetch_all = move || {
@@ -50,6 +59,51 @@ impl Server {
         fetched.into_iter().map(|hits| hits.map_err(ShardError::Failed)).collect()
     }
 
+    pub(super) async fn gather_statistics(self: Arc<Self>, _: NodeId, call: GatherStatistics) -> PerShard<Statistics> {
+        self.inspect(call.search, call.shards, |open, shard| Statistics::of(open.search.request.queries(), shard)).await
+    }
+
+    pub(super) async fn describe_query(self: Arc<Self>, _: NodeId, call: DescribeQuery) -> PerShard<String> {
+        self.inspect(call.search, call.shards, |open, shard| {
+            Ok(Plan::new(&open.shard.scope.apply(&open.search.request.query), shard, true)?.describe())
+        })
+        .await
+    }
+
+    pub(super) async fn explain_hit(self: Arc<Self>, _: NodeId, call: ExplainHit) -> PerShard<Option<(Explanation, Hit)>> {
+        let ExplainHit { search, shard, id } = call;
+        let explain = move |server: &Self, open: OpenShard, interrupt: &Interrupt| {
+            let explain = |shard: &ShardContext| skerry_search::explain(&open.search.request, &open.shard.scope, shard, &id);
+            server.run_phase(&open, interrupt, explain).map(|(explained, _)| explained)
+        };
+        vec![self.open_and_run(search, shard, explain).await]
+    }
+
+    pub(super) async fn hold_shards(self: Arc<Self>, _: NodeId, call: HoldShards) -> PerShard<()> {
+        let readers = join_all(call.shards.iter().map(|&id| self.shards.reader(id))).await;
+        let hold = |(&id, reader): (_, Result<_, ShardError>)| {
+            Ok(self.contexts.lock().hold(&call.terms, id, reader?, Instant::now())?)
+        };
+        call.shards.iter().zip(readers).map(hold).collect()
+    }
+
+    async fn inspect<T: Send + 'static>(
+        self: &Arc<Self>,
+        search: Search,
+        shards: Vec<SearchedShard>,
+        look: fn(&OpenShard, &ShardContext) -> Result<T, ApiError>,
+    ) -> PerShard<T> {
+        let job = move |server: &Self, open: OpenShard, interrupt: &Interrupt| {
+            server.run_phase(&open, interrupt, |shard| look(&open, shard)).map(|(found, _)| found)
+        };
+        self.a_few_at_once(shards.into_iter().map(|shard| self.open_and_run(search.clone(), shard, job))).await
+    }
+
+    /// So that one wide search neither fills the pool's queue nor starves the others.
+    async fn a_few_at_once<F: Future>(&self, jobs: impl Iterator<Item = F>) -> Vec<F::Output> {
+        stream::iter(jobs).buffered(self.pools.search.threads()).collect().await
+    }
+
     /// The snapshot is held only once the job is done, so a search that was cancelled meanwhile leaves nothing.
     async fn query_and_hold(
         self: &Arc<Self>,
@@ -58,7 +112,8 @@ impl Server {
         shard: SearchedShard,
     ) -> Result<ShardResult, ShardError> {
         let (holder, ordinal) = ((from, search.id), shard.ordinal);
-        let (result, open) = self.open_and_run(search, shard, |server, open| Ok((server.query(&open)?, open))).await?;
+        let query = |server: &Self, open, interrupt: &Interrupt| Ok((server.query(&open, interrupt)?, open));
+        let (result, open) = self.open_and_run(search, shard, query).await?;
         if result.has_hits() {
             self.held.lock().hold(holder, ordinal, open, Instant::now()).map_err(ShardError::Failed)?;
         }
@@ -69,32 +124,41 @@ impl Server {
         self: &Arc<Self>,
         search: Search,
         shard: SearchedShard,
-        job: fn(&Server, OpenShard) -> Result<T, ApiError>,
+        job: impl FnOnce(&Self, OpenShard, &Interrupt) -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ShardError> {
-        let reader = self.shards.reader(shard.id).await?;
-        let (server, open) = (self.clone(), OpenShard { search, shard, reader });
-        self.pools.search.run(move || job(&server, open)).await.flatten().map_err(ShardError::Failed)
+        let reader = match search.context {
+            Some((context, keep_alive)) => self.contexts.lock().reader(context, shard.id, keep_alive, Instant::now())?,
+            None => self.shards.reader(shard.id).await?,
+        };
+        let deadline = search.request.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let guard = CancelOnDrop(Arc::new(Interrupt::new(deadline)));
+        let (server, open, interrupt) = (self.clone(), OpenShard { search, shard, reader }, guard.0.clone());
+        self.pools.search.run(move || job(&server, open, &interrupt)).await.flatten().map_err(ShardError::Failed)
     }
 
-    fn query_then_fetch(&self, open: &OpenShard) -> Result<SearchResponse, ApiError> {
-        let merged = skerry_search::merge(&open.search.request, vec![self.query(open)?])?;
+    fn query_then_fetch(&self, open: OpenShard, interrupt: &Interrupt) -> Result<SearchResponse, ApiError> {
+        let merged = skerry_search::merge(&open.search.request, vec![self.query(&open, interrupt)?])?;
         let mut fetched = BTreeMap::new();
-        for (ordinal, addresses) in merged.addresses() {
-            fetched.insert(ordinal, self.fetch(open, &addresses)?);
+        for (ordinal, addresses) in merged.page.addresses() {
+            fetched.insert(ordinal, self.fetch(&open, &addresses)?);
         }
-        Ok(merged.into_response(fetched, ShardSummary { total: 1, successful: 1, ..ShardSummary::default() }, 0))
+        Ok(merged.into_response(fetched, 1, Vec::new()))
     }
 
-    fn query(&self, open: &OpenShard) -> Result<ShardResult, ApiError> {
-        let (result, query_micros) =
-            self.run_phase(open, |shard| skerry_search::query_shard(&open.search.request, shard))?;
+    fn query(&self, open: &OpenShard, interrupt: &Interrupt) -> Result<ShardResult, ApiError> {
+        let query = |shard: &ShardContext| skerry_search::query_shard(&open.search.request, &open.shard.scope, shard);
+        let (result, query_micros) = self.run_phase(open, interrupt, |shard| self.results.answer(open, || query(shard)))?;
         self.count(open.shard.id, Figures { query_total: 1, query_micros, ..Figures::default() });
         Ok(result)
     }
 
-    fn fetch(&self, open: &OpenShard, addresses: &[DocAddress]) -> Result<Vec<Fetched>, ApiError> {
-        let (hits, fetch_micros) =
-            self.run_phase(open, |shard| skerry_search::fetch(&open.search.request, shard, addresses))?;
+    /// A search that ran out of time still gets the hits that it found, so nothing interrupts this.
+    fn fetch(&self, open: &OpenShard, addresses: &[DocAddress]) -> Result<Vec<Hit>, ApiError> {
+        let fetch = |shard: &ShardContext| skerry_search::fetch(&open.search.request, &open.shard.scope, shard, addresses);
+        let (mut hits, fetch_micros) = self.run_phase(open, &Interrupt::default(), fetch)?;
+        for hit in hits.iter_mut().filter(|_| open.search.request.fetch.explain) {
+            hit.details_mut().origin = Some((open.shard.id.number, self.control.node_id().to_string()));
+        }
         self.count(open.shard.id, Figures { fetch_total: 1, fetch_micros, ..Figures::default() });
         Ok(hits)
     }
@@ -103,6 +167,7 @@ impl Server {
     fn run_phase<T>(
         &self,
         open: &OpenShard,
+        interrupt: &Interrupt,
         phase: impl FnOnce(&ShardContext) -> Result<T, ApiError>,
     ) -> Result<(T, u64), ApiError> {
         let OpenShard { search, shard, reader } = open;
@@ -113,6 +178,8 @@ impl Server {
             snapshot: &reader.snapshot,
             schema: &reader.schema,
             now_ms: search.now_ms,
+            statistics: search.statistics.as_deref(),
+            interrupt,
         };
         // Decoders trust their input, so damage can also show as a panic.
         let result = catch_unwind(AssertUnwindSafe(|| phase(&context)))
