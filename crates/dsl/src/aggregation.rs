@@ -86,7 +86,19 @@ impl Aggregation {
         Ok(Self { name: name.to_owned(), kind, children: children.unwrap_or_default(), meta })
     }
 
-    pub(super) fn count(aggregations: &[Self]) -> usize {
+    pub(super) fn validate_all(aggregations: &[Self]) -> Result<(), ApiError> {
+        if Self::count(aggregations) > MAX_AGGREGATIONS {
+            let reason = format!("the search has more aggregations than the limit of [{MAX_AGGREGATIONS}]");
+            return Err(ErrorKind::IllegalArgument.because(reason));
+        }
+        aggregations.iter().try_for_each(Self::validate)
+    }
+
+    pub fn sees_unmatched(aggregations: &[Self]) -> bool {
+        !aggregations.is_empty()
+    }
+
+    fn count(aggregations: &[Self]) -> usize {
         aggregations.iter().map(|aggregation| 1 + Self::count(&aggregation.children)).sum()
     }
 
@@ -166,4 +178,22 @@ fn parse_bucket_order(element: Param) -> Result<(BucketOrder, Order), ApiError> 
         name => return Err(unsupported(format_args!("ordering buckets by [{name}]: use [_count] or [_key]"))),
     };
     Ok((by, Order::parse(criterion)?))
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Scalar {
+    Null,
+    Long(i64),
+    Float(f32),
+    Double(f64),
+    Text(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum AggregationResult {}
+
+impl AggregationResult {
+    pub fn write_all(_: &[Self], _: crate::JsonOptions, out: &mut Vec<u8>) {
+        out.extend_from_slice(b"{}");
+    }
 }

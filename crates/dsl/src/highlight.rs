@@ -109,7 +109,9 @@ impl Highlight {
         let limit = || if param.number()? < 0.0 { Ok(None) } else { param.count().map(Some) };
         match param.name {
             "fields" if self.pattern.is_empty() => {}
-            "type" => self.highlighter = param.choice(&[("unified", Unified), ("plain", Plain), ("fvh", FastVector)])?,
+            "type" => {
+                self.highlighter = param.choice(&[("unified", Unified), ("plain", Plain), ("fvh", FastVector)])?
+            }
             "pre_tags" => self.pre_tags = parse_tags(param)?,
             "post_tags" => self.post_tags = parse_tags(param)?,
             "tags_schema" if param.choice(&[("default", false), ("styled", true)])? => {
@@ -126,7 +128,8 @@ impl Highlight {
             "highlight_query" => self.query = Some(Query::parse(param.value)?),
             "matched_fields" => self.matched_fields = param.elements().map(Param::text).collect::<Result<_, _>>()?,
             "boundary_scanner" => {
-                self.boundary_scanner = Some(param.choice(&[("chars", Chars), ("word", Word), ("sentence", Sentence)])?);
+                self.boundary_scanner =
+                    Some(param.choice(&[("chars", Chars), ("word", Word), ("sentence", Sentence)])?);
             }
             "boundary_chars" => self.boundary_chars = param.text()?,
             "boundary_max_scan" => self.boundary_max_scan = param.count()?,

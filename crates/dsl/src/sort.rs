@@ -157,7 +157,9 @@ impl Sort {
             return Err(ErrorKind::IllegalArgument.because(reason));
         }
         sorts.iter().try_for_each(|sort| match &sort.key {
-            SortKey::Field(field) => field.nested.iter().flat_map(|level| &level.filter).try_for_each(|it| it.validate(1)),
+            SortKey::Field(field) => {
+                field.nested.iter().flat_map(|level| &level.filter).try_for_each(|it| it.validate(1))
+            }
             _ => Ok(()),
         })
     }
@@ -198,7 +200,9 @@ impl Sort {
                 "ignore_unmapped" => sort.unmapped_type = param.flag()?.then(|| "geo_point".to_owned()),
                 "validation_method" => param.choice(&[("strict", ())])?,
                 "mode" | "nested" | "nested_path" | "nested_filter" => sort.set(param)?,
-                field if sort.field.is_empty() => (sort.field, distance.origins) = (field.to_owned(), parse_origins(param)?),
+                field if sort.field.is_empty() => {
+                    (sort.field, distance.origins) = (field.to_owned(), parse_origins(param)?)
+                }
                 _ => return Err(param.refuse("")),
             }
         }
@@ -206,7 +210,9 @@ impl Sort {
             return Err(malformed(format!("[_geo_distance] needs a field with from 1 to {MAX_ORIGINS} points")));
         }
         if sort.mode == Some(SortMode::Sum) {
-            return Err(ErrorKind::IllegalArgument.because("sort_mode [sum] isn't supported for sorting by geo distance"));
+            return Err(
+                ErrorKind::IllegalArgument.because("sort_mode [sum] isn't supported for sorting by geo distance")
+            );
         }
         // A document without a point is infinitely far away.
         sort.missing = if order == Order::Ascending { Missing::Last } else { Missing::First };

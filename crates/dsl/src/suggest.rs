@@ -90,7 +90,8 @@ pub struct ContextQuery {
 
 impl Suggester {
     pub(crate) fn parse_all(body: Param) -> Result<Vec<Self>, ApiError> {
-        let shared_text = body.members_of("suggest")?.find(|param| param.name == "text").map(Param::text).transpose()?;
+        let shared_text =
+            body.members_of("suggest")?.find(|param| param.name == "text").map(Param::text).transpose()?;
         let named = body.members_of("suggest")?.filter(|param| param.name != "text");
         named.map(|named| Self::parse(named, shared_text.clone())).collect()
     }
@@ -148,7 +149,9 @@ impl TermSuggester {
     fn set(&mut self, param: Param) -> Result<(), ApiError> {
         use {StringDistance::*, SuggestMode::*};
         match param.name {
-            "suggest_mode" => self.mode = param.choice(&[("missing", Missing), ("popular", Popular), ("always", Always)])?,
+            "suggest_mode" => {
+                self.mode = param.choice(&[("missing", Missing), ("popular", Popular), ("always", Always)])?
+            }
             "sort" => self.sorts_by_frequency = param.choice(&[("score", false), ("frequency", true)])?,
             "string_distance" => {
                 self.distance = param.choice(&[
@@ -233,7 +236,9 @@ impl ContextQuery {
                 "prefix" => query.is_prefix = param.flag()?,
                 "precision" => query.precision = Some(param.scalar()?),
                 "neighbours" => query.neighbours = param.elements().map(Param::scalar).collect::<Result<_, _>>()?,
-                "lat" | "lon" => query.value = serde_json::json!({"lat": element.value["lat"], "lon": element.value["lon"]}),
+                "lat" | "lon" => {
+                    query.value = serde_json::json!({"lat": element.value["lat"], "lon": element.value["lon"]})
+                }
                 _ => return Err(param.refuse("")),
             }
         }

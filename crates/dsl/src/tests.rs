@@ -53,9 +53,9 @@ fn what_skerry_lacks_is_refused_by_name() {
         (json!({"query": {"term": {"a": {"value": "x", "case_insensitive": true}}}}), "[case_insensitive]"),
         (json!({"query": {"terms": {"a": {"index": "b"}}}}), "a terms lookup"),
         (json!({"query": {"match_all": {"_name": "x"}}}), "[_name]"),
-        (json!({"highlight": {}}), "[highlight]"),
-        (json!({"explain": true}), "[explain]"),
-        (json!({"sort": {"a": {"nested": {}}}}), "[nested] in [sort]"),
+        (json!({"script_fields": {"a": {}}}), "[script_fields]"),
+        (json!({"profile": true}), "[profile]"),
+        (json!({"sort": {"_script": {}}}), "sorting by [_script]"),
         (json!({"aggs": {"a": {"avg": {"field": "f"}}}}), "the [avg] aggregation"),
         (terms(json!({"field": "f", "include": "a.*"})), "[include] in [terms]"),
         (terms(json!({"field": "f", "order": {"mean": "asc"}})), "ordering buckets by [mean]"),
@@ -133,35 +133,18 @@ fn a_response_is_written_in_elasticsearchs_shape_with_its_source_untouched() {
         version: Some(2),
         seq_no_primary_term: Some((SeqNo(3), Term(1))),
         source: Some(Bytes::from_static(br#"{ "n": 1.50 }"#)),
-        sort: vec![Scalar::Float(0.1), Scalar::Double(f64::INFINITY), Scalar::Null],
+        sort: vec![SortValue::Float(0.1), SortValue::Double(f64::INFINITY), SortValue::Null],
+        details: None,
     };
-    let bucket = Bucket {
-        key: Scalar::Long(1),
-        key_as_string: Some("true".into()),
-        doc_count: 4,
-        doc_count_error_upper_bound: None,
-        aggregations: Vec::new(),
-    };
-    let terms = TermsResult {
-        key_type: KeyType::Long,
-        doc_count_error_upper_bound: 0,
-        sum_other_doc_count: 5,
-        buckets: vec![bucket],
-    };
-    let response = SearchResponse {
-        total: Some(TotalHits { value: 9, is_exact: false }),
-        hits: vec![hit],
-        aggregations: vec![AggregationResult { name: "a".into(), meta: None, value: AggregationValue::Terms(terms) }],
-        ..SearchResponse::default()
-    };
+    let hits = Hits { total: Some(TotalHits { value: 9, is_exact: false }), max_score: None, hits: vec![hit] };
+    let response = SearchResponse { hits, ..SearchResponse::default() };
     let mut out = Vec::new();
     response.write_json(JsonOptions { typed_keys: true, ..JsonOptions::default() }, &mut out);
     let expected = concat!(
         r#"{"took":0,"timed_out":false,"_shards":{"total":0,"successful":0,"skipped":0,"failed":0},"#,
         r#""hits":{"total":{"value":9,"relation":"gte"},"max_score":null,"hits":[{"_index":"i","_id":"a\"b","#,
         r#""_version":2,"_seq_no":3,"_primary_term":1,"_score":0.1,"_routing":"r","_source":{ "n": 1.50 },"#,
-        r#""sort":[0.1,"Infinity",null]}]},"aggregations":{"lterms#a":{"doc_count_error_upper_bound":0,"#,
-        r#""sum_other_doc_count":5,"buckets":[{"key":1,"key_as_string":"true","doc_count":4}]}}}"#,
+        r#""sort":[0.1,"Infinity",null]}]}}"#,
     );
     assert_eq!(String::from_utf8(out).unwrap(), expected);
 }

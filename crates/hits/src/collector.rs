@@ -174,7 +174,11 @@ impl<'a> Collector<'a> {
         Ok(best)
     }
 
-    fn enter(&mut self, bucket: usize, segment: usize) -> Result<(&Layout<'a>, &mut SegmentKeys<'a>, &mut Ranking), ApiError> {
+    fn enter(
+        &mut self,
+        bucket: usize,
+        segment: usize,
+    ) -> Result<(&Layout<'a>, &mut SegmentKeys<'a>, &mut Ranking), ApiError> {
         if bucket >= self.rankings.len() {
             self.rankings.resize_with(bucket + 1, Ranking::default);
         }

@@ -108,7 +108,8 @@ fn collector_for<'a>(
 
 impl<'a> Finder<'a> {
     fn count_from_statistics(&mut self) {
-        if let (Some(plan), Some(wanted @ ..u64::MAX)) = (self.selected.whole_plan(), self.tally.wanted())
+        if let (Some(plan), Some(wanted)) = (self.selected.whole_plan(), self.tally.wanted())
+            && wanted < u64::MAX
             && plan.least_count() > wanted
         {
             self.tally.found = wanted + 1;
@@ -199,7 +200,9 @@ impl<'a> Finder<'a> {
             let mut round = blocks.drain(..taken).peekable();
             while let Some((_, start)) = round.find(|(bounds, start)| admits(bounds, *start)) {
                 let mut end = start + BOUNDS_BLOCK_DOCS;
-                while end - start < MAX_WINDOW && round.next_if(|(bounds, next)| *next == end && admits(bounds, end)).is_some() {
+                while end - start < MAX_WINDOW
+                    && round.next_if(|(bounds, next)| *next == end && admits(bounds, end)).is_some()
+                {
                     end += BOUNDS_BLOCK_DOCS;
                 }
                 if self.shard.interrupt.should_stop() {

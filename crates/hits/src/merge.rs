@@ -29,12 +29,19 @@ pub fn merge(request: &SearchRequest, shards: Vec<(u32, ShardHits)>) -> Result<P
 }
 
 /// Takes rankings end to end, in the order of their shards, which then breaks ties.
-pub(crate) fn page_of<T>(mut hits: Vec<(T, Ranked)>, sorts: &[Sort], from: u32, size: u32) -> Result<Vec<(T, Ranked)>, ApiError> {
+pub(crate) fn page_of<T>(
+    mut hits: Vec<(T, Ranked)>,
+    sorts: &[Sort],
+    from: u32,
+    size: u32,
+) -> Result<Vec<(T, Ranked)>, ApiError> {
     for (key, sort) in sorts.iter().enumerate() {
         let mut families = hits.iter().filter_map(|(_, hit)| Family::of(&hit.sort[key]));
         if families.next().is_some_and(|first| families.any(|family| family != first)) {
             let field = sort.key.name();
-            return Err(illegal(format!("Can't sort on field [{field}]: its types in different indices do not compare")));
+            return Err(illegal(format!(
+                "Can't sort on field [{field}]: its types in different indices do not compare"
+            )));
         }
     }
     hits.sort_by(|(_, a), (_, b)| a.compare(b, sorts));
@@ -50,7 +57,9 @@ pub(crate) fn page_of<T>(mut hits: Vec<(T, Ranked)>, sorts: &[Sort], from: u32, 
 fn total(tracking: TrackTotalHits, matches: u64) -> Option<TotalHits> {
     match tracking {
         TrackTotalHits::Off => None,
-        TrackTotalHits::UpTo(limit) if matches > limit.into() => Some(TotalHits { value: limit.into(), is_exact: false }),
+        TrackTotalHits::UpTo(limit) if matches > limit.into() => {
+            Some(TotalHits { value: limit.into(), is_exact: false })
+        }
         TrackTotalHits::UpTo(_) | TrackTotalHits::All => Some(TotalHits { value: matches, is_exact: true }),
     }
 }
@@ -82,7 +91,8 @@ impl Page {
         let mut fetched: BTreeMap<_, _> = fetched.into_iter().map(|(shard, all)| (shard, all.into_iter())).collect();
         let hits = self.hits.into_iter().filter_map(|(shard, ranked)| {
             let mut hit = fetched.get_mut(&shard)?.next()?;
-            if let Some((name, group)) = collapsed.zip(ranked.group.as_ref()).filter(|(_, it)| **it != SortValue::Null) {
+            if let Some((name, group)) = collapsed.zip(ranked.group.as_ref()).filter(|(_, it)| **it != SortValue::Null)
+            {
                 let fields = &mut hit.details_mut().fields;
                 fields.retain(|(other, _)| other != name);
                 fields.push((name.to_owned(), vec![group.to_json()]));

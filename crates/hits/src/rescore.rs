@@ -33,7 +33,12 @@ pub(crate) fn scores_of(plan: &Plan, addresses: &[DocAddress]) -> Result<Vec<Opt
 
 /// `second` is absent for a hit that the rescorer left alone.
 pub(crate) fn explain(rescorer: &Rescore, first: Explanation, second: Option<Explanation>) -> Explanation {
-    let node = |value, description: &str, details| Explanation { is_match: true, value, description: description.into(), details };
+    let node = |value, description: &str, details| Explanation {
+        is_match: true,
+        value,
+        description: description.into(),
+        details,
+    };
     let weighted = |part: Explanation, weight: f32, name| {
         node(part.value * weight, "product of:", vec![part, node(weight, name, Vec::new())])
     };

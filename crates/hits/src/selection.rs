@@ -101,7 +101,14 @@ impl<'a> Selected<'a> {
         };
         let slice_column = self.slice_field.as_deref().map(|field| segment.column(field)).transpose()?;
         let floor = min_score.map_or(NO_FLOOR, f32::next_down);
-        Ok(self.plan.matches(number)?.map(|matches| SelectedMatches { matches, segment, floor, slice, slice_column, end }))
+        Ok(self.plan.matches(number)?.map(|matches| SelectedMatches {
+            matches,
+            segment,
+            floor,
+            slice,
+            slice_column,
+            end,
+        }))
     }
 }
 

@@ -1,7 +1,9 @@
 //! Reads fields by document, as sorts and aggregations do.
 
+use std::borrow::Cow;
+
 use skerry_engine::ColumnValues;
-use skerry_model::mapping::{Field, FieldKind, Mapping, NumberKind};
+use skerry_model::mapping::{Field, FieldKind, Mapping};
 use skerry_model::{ApiError, ErrorKind};
 
 use crate::scorer::{Doc, Window};
@@ -16,11 +18,15 @@ pub fn read_dense(values: &dyn ColumnValues, docs: &[Doc], out: &mut Vec<u64>) {
 }
 
 /// Finds a field to sort or aggregate on, which is the `purpose`. `None` if the index lacks it.
-pub fn field_with_values<'a>(mapping: &'a Mapping, path: &str, purpose: &str) -> Result<Option<&'a Field>, ApiError> {
+pub fn field_with_values<'a>(
+    mapping: &'a Mapping,
+    path: &str,
+    purpose: &str,
+) -> Result<Option<Cow<'a, Field>>, ApiError> {
     let refuse = |reason: String| Err(ErrorKind::IllegalArgument.because(reason));
-    match mapping.field(path) {
+    match mapping.resolve(path) {
         None if is_metadata(path) => refuse(format!("Skerry does not support {purpose} on [{path}]")),
-        Some(field) if field.kind == FieldKind::Text => {
+        Some(field) if field.kind == FieldKind::Text && !field.doc_values => {
             let multi_fields = field.multi_fields.iter().map(|id| &mapping.fields()[id.index()]);
             let advice = match multi_fields.into_iter().find(|other| other.doc_values) {
                 Some(other) => format!("Use [{}] instead", other.path),
@@ -41,12 +47,8 @@ pub fn is_metadata(path: &str) -> bool {
 
 /// The type that a request says to assume, under `parameter`, for a field that an index lacks.
 pub fn assumed_kind(parameter: &str, name: &str) -> Result<FieldKind, ApiError> {
-    use NumberKind::*;
-    let numbers = [Long, Integer, Short, Byte, Double, Float].map(FieldKind::Number);
-    let mut kinds =
-        numbers.into_iter().chain([FieldKind::Keyword, FieldKind::Boolean, FieldKind::Date(Default::default())]);
     let wanted = if name == "string" { "keyword" } else { name };
-    kinds.find(|kind| kind.name() == wanted).ok_or_else(|| {
+    FieldKind::of_type(wanted).map(|(_, kind)| kind).ok_or_else(|| {
         ErrorKind::IllegalArgument.because(format!("Skerry does not support [{name}] as the [{parameter}]"))
     })
 }

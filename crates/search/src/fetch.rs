@@ -31,7 +31,9 @@ pub fn explain(
 ) -> Result<Option<(Explanation, Hit)>, ApiError> {
     let plan = Plan::new(&scope.apply(&request.query), shard, true)?;
     let mut segments = shard.snapshot.segments().iter().zip(0..);
-    let Some(address) = segments.find_map(|(it, segment)| Some(DocAddress { segment, doc: it.find(id)? })) else { return Ok(None) };
+    let Some(address) = segments.find_map(|(it, segment)| Some(DocAddress { segment, doc: it.find(id)? })) else {
+        return Ok(None);
+    };
     let hit = Fetcher::new(&request.fetch, &[], shard)?.fetch(&[address])?.pop();
     Ok(Some(plan.explain(address)?).zip(hit))
 }

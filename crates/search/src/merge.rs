@@ -33,7 +33,11 @@ pub fn merge(request: &SearchRequest, mut results: Vec<ShardResult>) -> Result<M
         timed_out,
         terminated_early,
         shards: ShardSummary { skipped: skipped as u32, ..ShardSummary::default() },
-        aggregations: if partials.is_empty() { Vec::new() } else { skerry_aggregation::reduce(&request.aggregations, partials)? },
+        aggregations: if partials.is_empty() {
+            Vec::new()
+        } else {
+            skerry_aggregation::reduce(&request.aggregations, partials)?
+        },
         suggestions: skerry_hits::suggest::merge(&request.suggest, suggestions),
         ..SearchResponse::default()
     };
@@ -43,7 +47,12 @@ pub fn merge(request: &SearchRequest, mut results: Vec<ShardResult>) -> Result<M
 
 impl Merged {
     /// Takes what was fetched for the page, by ordinal, and the failures among all the search's `shards`.
-    pub fn into_response(self, fetched: BTreeMap<u32, Vec<Hit>>, shards: usize, failures: Vec<ApiError>) -> SearchResponse {
+    pub fn into_response(
+        self,
+        fetched: BTreeMap<u32, Vec<Hit>>,
+        shards: usize,
+        failures: Vec<ApiError>,
+    ) -> SearchResponse {
         let (total, successful) = (shards as u32, (shards - failures.len()) as u32);
         SearchResponse {
             hits: self.page.into_hits(fetched, self.collapsed.as_deref()),

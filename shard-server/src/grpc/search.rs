@@ -75,7 +75,8 @@ impl Search for Services {
         answer(async {
             let scope = scope(convert::selector(given.indices, given.index_options), given.shard_options)?;
             let scope = SearchScope { allow_partial_results: false, ..scope };
-            let (id, _) = self.node.open_point_in_time(&scope, parse_duration("keep_alive", &given.keep_alive)?).await?;
+            let (id, _) =
+                self.node.open_point_in_time(&scope, parse_duration("keep_alive", &given.keep_alive)?).await?;
             Ok(v1::PointInTime { id })
         })
         .await
@@ -83,7 +84,8 @@ impl Search for Services {
 
     async fn close_point_in_time(&self, request: Request<v1::PointInTime>) -> Answer<v1::ClosePointInTimeResponse> {
         let id = request.into_inner().id;
-        answer(async { Ok(v1::ClosePointInTimeResponse { found: self.node.close_context(&id).await?.is_some() }) }).await
+        answer(async { Ok(v1::ClosePointInTimeResponse { found: self.node.close_context(&id).await?.is_some() }) })
+            .await
     }
 }
 
@@ -166,7 +168,8 @@ fn search_response(response: SearchResponse) -> v1::SearchResponse {
         took_ms: response.took_ms,
         timed_out: response.timed_out,
         terminated_early: response.terminated_early == Some(true),
-        aggregations: (!aggregations.is_empty()).then(|| json(|out| AggregationResult::write_all(&aggregations, options, out))),
+        aggregations: (!aggregations.is_empty())
+            .then(|| json(|out| AggregationResult::write_all(&aggregations, options, out))),
         suggestions: (!suggestions.is_empty()).then(|| json(|out| Suggestion::write_all(&suggestions, options, out))),
         shards: Some(convert::shards(response.shards)),
         total: hits.total.map(|total| v1::Total { value: total.value, exact: total.is_exact }),
@@ -191,7 +194,9 @@ fn hit(hit: Hit) -> v1::Hit {
         routing: hit.routing,
         sort: hit.sort.into_iter().map(sort_value).collect(),
         stamp: stamp.map(|(version, (seq_no, primary_term))| convert::stamp(Stamp { version, seq_no, primary_term })),
-        details: hit.details.map(|it| json(|out| Object::write(out, |object| it.write(JsonOptions::default(), object)))),
+        details: hit
+            .details
+            .map(|it| json(|out| Object::write(out, |object| it.write(JsonOptions::default(), object)))),
     }
 }
 

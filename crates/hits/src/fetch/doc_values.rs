@@ -35,7 +35,12 @@ impl<'a> DocValueField<'a> {
             }
         }
         if let count @ 1.. = all.len().max(requests.len()) as u64 {
-            limits::check("number of docvalue_fields", count, &shard.schema.settings, "index.max_docvalue_fields_search")?;
+            limits::check(
+                "number of docvalue_fields",
+                count,
+                &shard.schema.settings,
+                "index.max_docvalue_fields_search",
+            )?;
         }
         Ok(all)
     }
@@ -45,7 +50,12 @@ impl<'a> DocValueField<'a> {
             (None, _) => (None, None),
             (Some(format), FieldKind::Number(_)) => (None, Some(DecimalFormat::parse(format)?)),
             (Some(format), kind) if kind.date_format().is_some() => (Some(DateFormat::parse(format)?), None),
-            _ => return Err(illegal(format!("Field [{name}] of type [{}] does not support custom formats", field.type_name))),
+            _ => {
+                return Err(illegal(format!(
+                    "Field [{name}] of type [{}] does not support custom formats",
+                    field.type_name
+                )));
+            }
         };
         Ok(Self { name, field, dates, decimals })
     }
@@ -53,7 +63,8 @@ impl<'a> DocValueField<'a> {
     /// Replaces what the source gave for the field.
     pub fn add_to(&self, found: &mut NamedValues, segment: &Segment, doc: Doc) -> Result<(), ApiError> {
         let Some(reader) = segment.field(&*self.field)? else { return Ok(()) };
-        let stored: Vec<u64> = reader.column().into_iter().flat_map(|column| column.values_of(doc)).collect();
+        let stored: Vec<u64> =
+            segment.column(&*self.field)?.into_iter().flat_map(|column| column.values_of(doc)).collect();
         let (kind, mut values) = (&self.field.kind, Vec::new());
         if kind.has_ordinals() {
             reader.terms_of_ordinals(&stored, |term| values.push(kind.term_text(term).into()))?;

@@ -53,7 +53,8 @@ pub(crate) fn fields_named<'m>(pattern: &str, mapping: &'m Mapping) -> Vec<(Stri
 impl<'a> Fields<'a> {
     pub fn new(options: &FetchOptions, shard: &ShardContext<'a>) -> Result<Self, ApiError> {
         let (schema, mapping) = (shard.schema, &*shard.schema.mapping);
-        let mut fields = Self { schema, stored: Vec::new(), mapped: Vec::new(), unmapped: Vec::new(), metadata: Vec::new() };
+        let mut fields =
+            Self { schema, stored: Vec::new(), mapped: Vec::new(), unmapped: Vec::new(), metadata: Vec::new() };
         let stored = options.stored_fields.iter().flatten().flat_map(|pattern| fields_named(pattern, mapping));
         for (name, field) in stored.filter(|(_, field)| field.store) {
             replace(&mut fields.stored, Wanted { name, field, format: Format::Usual });
@@ -71,7 +72,9 @@ impl<'a> Fields<'a> {
         }
         if mapping.source_filter().disabled && !fields.mapped.is_empty() {
             let index = shard.index_name;
-            return Err(illegal(format!("Unable to retrieve the requested [fields] since _source is disabled in [{index}]")));
+            return Err(illegal(format!(
+                "Unable to retrieve the requested [fields] since _source is disabled in [{index}]"
+            )));
         }
         Ok(fields)
     }
@@ -98,7 +101,8 @@ impl<'a> Fields<'a> {
     /// The values in the nested objects below `level` stay together, as one object for each.
     fn read_level(&self, wanted: &[&Wanted], level: Option<&str>, source: &Value) -> NamedValues {
         let mapping = &self.schema.mapping;
-        let relative = |name: &str| level.and_then(|it| name.strip_prefix(it)?.strip_prefix('.')).unwrap_or(name).to_owned();
+        let relative =
+            |name: &str| level.and_then(|it| name.strip_prefix(it)?.strip_prefix('.')).unwrap_or(name).to_owned();
         let (mut found, mut lists) = (Vec::new(), Vec::<(&str, Vec<&Wanted>)>::new());
         for &wanted in wanted {
             let around = std::iter::successors(wanted.field.nested.as_deref(), |path| mapping.nested_parent(path));
@@ -128,7 +132,9 @@ impl<'a> Fields<'a> {
         let shown = values_of(field, &self.schema.mapping, source).into_iter().filter_map(|value| match format {
             Format::Usual => field.source_value(value, None),
             Format::Date(format) => field.source_value(value, Some(format)),
-            Format::WellKnownText => GeoPoint::parse(value).ok().map(|it| format!("POINT ({:?} {:?})", it.lon, it.lat).into()),
+            Format::WellKnownText => {
+                GeoPoint::parse(value).ok().map(|it| format!("POINT ({:?} {:?})", it.lon, it.lat).into())
+            }
         });
         let normalized = |value| match value {
             Value::String(text) if field.normalizer.is_some() => self.schema.analyzer(field).normalize(&text).into(),
@@ -143,7 +149,9 @@ impl<'a> Fields<'a> {
             Value::Array(elements) => elements.iter().for_each(|element| self.read_unmapped(element, path, found)),
             Value::Object(members) => {
                 let dot = if path.is_empty() { "" } else { "." };
-                members.iter().for_each(|(name, member)| self.read_unmapped(member, &format!("{path}{dot}{name}"), found));
+                members
+                    .iter()
+                    .for_each(|(name, member)| self.read_unmapped(member, &format!("{path}{dot}{name}"), found));
             }
             Value::Null => {}
             _ if !self.unmapped.iter().any(|pattern| wildcard_match(pattern, path)) => {}
@@ -154,7 +162,13 @@ impl<'a> Fields<'a> {
         }
     }
 
-    pub fn add_metadata(&self, hit: &Hit, segment: &Segment, root: Doc, details: &mut HitDetails) -> Result<(), ApiError> {
+    pub fn add_metadata(
+        &self,
+        hit: &Hit,
+        segment: &Segment,
+        root: Doc,
+        details: &mut HitDetails,
+    ) -> Result<(), ApiError> {
         for &name in &self.metadata {
             let values: Vec<Value> = match name {
                 "_id" => vec![hit.id.as_str().into()],
@@ -183,11 +197,14 @@ impl Format {
         match (request.format.as_deref(), &field.kind) {
             (None, _) | (Some("geojson"), FieldKind::GeoPoint) => Ok(Self::Usual),
             (Some("wkt"), FieldKind::GeoPoint) => Ok(Self::WellKnownText),
-            (Some(format), FieldKind::Range(element)) if element.date_format().is_some() => DateFormat::parse(format).map(Self::Date),
-            (Some(format), kind) if kind.date_format().is_some() => DateFormat::parse(format).map(Self::Date),
-            (Some(format), _) => {
-                Err(illegal(format!("Field [{}] of type [{}] doesn't support the format [{format}]", field.path, field.type_name)))
+            (Some(format), FieldKind::Range(element)) if element.date_format().is_some() => {
+                DateFormat::parse(format).map(Self::Date)
             }
+            (Some(format), kind) if kind.date_format().is_some() => DateFormat::parse(format).map(Self::Date),
+            (Some(format), _) => Err(illegal(format!(
+                "Field [{}] of type [{}] doesn't support the format [{format}]",
+                field.path, field.type_name
+            ))),
         }
     }
 }

@@ -17,7 +17,7 @@ use skerry_query::{Doc, DocAddress, Plan, ShardContext};
 
 use self::doc_values::DocValueField;
 use self::fields::Fields;
-use self::nested::{Nesting, NestedHits};
+use self::nested::{NestedHits, Nesting};
 use crate::highlight::Highlighters;
 use crate::rescore::{self, scores_of};
 
@@ -54,7 +54,8 @@ impl<'a> Fetcher<'a> {
         shard: &ShardContext<'a>,
     ) -> Result<Self, ApiError> {
         let plan = |query| Plan::within(scope, query, shard, true);
-        let named = queries.iter().flat_map(|query| query.named()).map(|(name, query)| Ok((name.to_owned(), plan(query)?)));
+        let named =
+            queries.iter().flat_map(|query| query.named()).map(|(name, query)| Ok((name.to_owned(), plan(query)?)));
         Ok(Self {
             shard: *shard,
             scope: scope.map(str::to_owned),
@@ -105,7 +106,8 @@ impl<'a> Fetcher<'a> {
     fn read(&mut self, address: DocAddress) -> Result<Hit, ApiError> {
         let segment = &self.shard.snapshot.segments()[address.segment as usize];
         let mapping = &self.shard.schema.mapping;
-        let nesting = self.scope.as_deref().map(|path| Nesting::of(address.doc, path, segment, mapping)).transpose()?;
+        let scope = self.scope.clone();
+        let nesting = scope.as_deref().map(|path| Nesting::of(address.doc, path, segment, mapping)).transpose()?;
         let root = nesting.as_ref().map_or(address.doc, |nesting| nesting.root);
         let mut hit = Hit { index: self.shard.index_name.to_owned(), ..Hit::default() };
         let mut details = HitDetails::default();
@@ -188,7 +190,9 @@ fn parse<'s, T: serde::Deserialize<'s>>(source: &'s [u8]) -> Result<T, ApiError>
 }
 
 fn ignored_fields(segment: &Segment, doc: Doc) -> Result<Vec<String>, ApiError> {
-    let Some(reader) = segment.field(metadata::IGNORED)?.filter(|it| it.docs().contains(doc)) else { return Ok(Vec::new()) };
+    let Some(reader) = segment.field(metadata::IGNORED)?.filter(|it| it.docs().contains(doc)) else {
+        return Ok(Vec::new());
+    };
     let (mut names, mut terms) = (Vec::new(), reader.terms(Unbounded, Unbounded)?);
     while let Some(term) = terms.advance() {
         if term.postings().seek(doc) == doc {

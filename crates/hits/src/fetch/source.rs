@@ -32,7 +32,8 @@ pub fn flatten<'v>(value: &'v Value, is_one: &impl Fn(&[Value]) -> bool, found: 
 pub fn values_of<'v>(field: &Field, mapping: &Mapping, source: &'v Value) -> Vec<&'v Value> {
     let (mut found, mut values) = (Vec::new(), Vec::new());
     mapping.source_paths(field).into_iter().for_each(|path| at_path(source, path, &mut found));
-    let is_point = |elements: &[Value]| field.kind == FieldKind::GeoPoint && elements.first().is_some_and(Value::is_number);
+    let is_point =
+        |elements: &[Value]| field.kind == FieldKind::GeoPoint && elements.first().is_some_and(Value::is_number);
     found.into_iter().for_each(|value| flatten(value, &is_point, &mut values));
     values
 }

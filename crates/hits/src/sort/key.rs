@@ -62,7 +62,9 @@ impl<'a> Key<'a> {
         let field = field.ok_or_else(|| illegal(format!("no mapping found for `{name}` in order to collapse on")))?;
         if !matches!(field.kind, FieldKind::Keyword | FieldKind::Number(_)) {
             let found = field.type_name;
-            return Err(illegal(format!("cannot collapse on [{name}] of type [{found}]: only keywords and numbers can")));
+            return Err(illegal(format!(
+                "cannot collapse on [{name}] of type [{found}]: only keywords and numbers can"
+            )));
         }
         let kind = field.kind.clone();
         Ok(Self { is_group: true, ..Self::plain(Source::Field(field), kind, Order::Ascending) })
@@ -83,7 +85,12 @@ impl<'a> Key<'a> {
         }
     }
 
-    fn of_field(sort: &FieldSort, order: Order, scope: Option<&str>, shard: &ShardContext<'a>) -> Result<Self, ApiError> {
+    fn of_field(
+        sort: &FieldSort,
+        order: Order,
+        scope: Option<&str>,
+        shard: &ShardContext<'a>,
+    ) -> Result<Self, ApiError> {
         let (source, stored_kind) = find_source(sort, shard)?;
         let mut key = Self::plain(source, sorted_kind(sort, stored_kind)?, order);
         key.mode = sort.mode.unwrap_or(key.mode);
@@ -99,7 +106,9 @@ impl<'a> Key<'a> {
             (None, _) => None,
             (Some(format), Some(_)) => Some(DateFormat::parse(format)?),
             (Some(_), None) if matches!(key.source, Source::Unmapped) => None,
-            (Some(_), None) => return Err(illegal(format!("[{}] is not a date, so its sort has no [format]", sort.field))),
+            (Some(_), None) => {
+                return Err(illegal(format!("[{}] is not a date, so its sort has no [format]", sort.field)));
+            }
         };
         key.is_null_greatest = (sort.missing == Missing::First) == (order == Order::Descending);
         key.missing = match &sort.missing {
@@ -137,14 +146,17 @@ impl<'a> Key<'a> {
             return Ok(self.term(self.kind.term(literal)?));
         }
         // No format can write the dates that stand for missing ones, so they are written as numbers.
-        let extreme = literal.as_str().and_then(|text| text.parse().ok()).filter(|it| matches!(*it, i64::MIN | i64::MAX));
+        let extreme =
+            literal.as_str().and_then(|text| text.parse().ok()).filter(|it| matches!(*it, i64::MIN | i64::MAX));
         let dates = DateContext { format: self.format.as_ref(), ..shard.dates() };
         Ok(self.number(self.kind.encode(extreme.map(Value::from).as_ref().unwrap_or(literal), &dates)?))
     }
 
     pub(super) fn number(&self, encoded: u64) -> SortValue {
         match self.kind {
-            FieldKind::Number(NumberKind::Float | NumberKind::HalfFloat) => SortValue::Float(decode_f64(encoded) as f32),
+            FieldKind::Number(NumberKind::Float | NumberKind::HalfFloat) => {
+                SortValue::Float(decode_f64(encoded) as f32)
+            }
             FieldKind::Number(NumberKind::UnsignedLong) => SortValue::Unsigned(encoded),
             _ if self.kind.is_floating() => SortValue::Double(decode_f64(encoded)),
             _ => SortValue::Long(decode_i64(encoded)),
@@ -184,7 +196,9 @@ impl<'a> Key<'a> {
         let Source::Field(field) = &self.source else { return stored };
         match (&field.kind, &self.kind) {
             (FieldKind::GeoPoint, _) => encode_f64(self.distance_to(GeoPoint::decode(stored))),
-            (FieldKind::Date(_), FieldKind::DateNanos(_)) => encode_i64(decode_i64(stored).saturating_mul(NANOS_PER_MILLI)),
+            (FieldKind::Date(_), FieldKind::DateNanos(_)) => {
+                encode_i64(decode_i64(stored).saturating_mul(NANOS_PER_MILLI))
+            }
             (FieldKind::DateNanos(_), FieldKind::Date(_)) => encode_i64(decode_i64(stored).div_euclid(NANOS_PER_MILLI)),
             (from, to) if from == to => stored,
             (from, to) if to.is_floating() => encode_f64(from.as_f64(stored)),

@@ -27,7 +27,12 @@ pub(super) struct Children<'a> {
 
 impl<'a> Descent<'a> {
     /// `None` if the field is in the sorted documents themselves.
-    pub fn new(sort: &FieldSort, field: &Field, scope: Option<&str>, shard: &ShardContext<'a>) -> Result<Option<Self>, ApiError> {
+    pub fn new(
+        sort: &FieldSort,
+        field: &Field,
+        scope: Option<&str>,
+        shard: &ShardContext<'a>,
+    ) -> Result<Option<Self>, ApiError> {
         let refuse = |reason: String| Err(ErrorKind::QueryShard.because(reason));
         let mut steps = Vec::new();
         for level in sort.nested.iter().filter(|level| Some(level.path.as_str()) != scope) {
@@ -36,10 +41,17 @@ impl<'a> Descent<'a> {
             }
             let plan = |filter| Plan::within(Some(&level.path), filter, shard, false);
             let (filter, max_children) = (level.filter.as_ref().map(plan).transpose()?, level.max_children);
-            steps.push(Step { path: level.path.clone(), filter, max_children: max_children.map_or(usize::MAX, |it| it as usize) });
+            steps.push(Step {
+                path: level.path.clone(),
+                filter,
+                max_children: max_children.map_or(usize::MAX, |it| it as usize),
+            });
         }
         if steps.is_empty() && scope.is_none() && field.nested.is_some() {
-            return refuse(format!("it is mandatory to set the [nested] option on the nested sort field: [{}].", sort.field));
+            return refuse(format!(
+                "it is mandatory to set the [nested] option on the nested sort field: [{}].",
+                sort.field
+            ));
         }
         Ok((!steps.is_empty()).then(|| Self { scope: scope.map(str::to_owned), steps }))
     }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use skerry_dsl::{Order, SortMode, SortValue};
-use skerry_engine::{BOUNDS_BLOCK_DOCS, Column, FieldReader};
+use skerry_engine::{BOUNDS_BLOCK_DOCS, Column};
 use skerry_model::ApiError;
 use skerry_model::mapping::{encode_f64, encode_i64};
 use skerry_query::columns::read_dense;
@@ -44,7 +44,7 @@ impl<'a> KeyReader<'a> {
         };
         let children = key.descent.as_ref().map(|descent| descent.within(shard, number)).transpose()?;
         let flip = if key.order == Order::Descending { u64::MAX } else { 0 };
-        let column = field.and_then(FieldReader::column);
+        let column = if let Source::Field(field) = &key.source { segment.column(&**field)? } else { None };
         let mut reader = Self { key, column, dictionary, children, base, flip, missing: 0, several: Vec::new() };
         reader.missing = reader.cell_of(&reader.key.missing)? ^ flip;
         Ok(reader)
@@ -55,8 +55,12 @@ impl<'a> KeyReader<'a> {
         out.clear();
         match (&self.key.source, &self.dictionary, self.column) {
             (Source::Score, ..) => out.extend(scores.iter().map(|&score| encode_f64(score.into()))),
-            (&Source::Doc(offset), ..) => out.extend(docs.iter().map(|&doc| encode_i64(offset + i64::from(self.base + doc)))),
-            (_, Dictionary::Ids(_, order), _) => out.extend(docs.iter().map(|&doc| spaced(order.ordinals[doc as usize].into()))),
+            (&Source::Doc(offset), ..) => {
+                out.extend(docs.iter().map(|&doc| encode_i64(offset + i64::from(self.base + doc))))
+            }
+            (_, Dictionary::Ids(_, order), _) => {
+                out.extend(docs.iter().map(|&doc| spaced(order.ordinals[doc as usize].into())))
+            }
             (_, Dictionary::Only(_), _) => out.resize(docs.len(), spaced(0)),
             (.., None) => out.resize(docs.len(), self.missing),
             (.., Some(column)) => self.read_column(column, docs, out)?,
@@ -86,7 +90,9 @@ impl<'a> KeyReader<'a> {
                 for &doc in docs {
                     self.several.clear();
                     match children {
-                        Some(children) => self.several.extend(children.of(doc).into_iter().flat_map(|it| column.values_of(it))),
+                        Some(children) => {
+                            self.several.extend(children.of(doc).into_iter().flat_map(|it| column.values_of(it)))
+                        }
                         None => self.several.extend(column.values_of(doc)),
                     }
                     if key.is_group && self.several.len() > 1 {

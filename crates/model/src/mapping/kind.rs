@@ -51,7 +51,7 @@ pub enum NumberKind {
 
 impl FieldKind {
     /// The kind of each `type`, before its parameters are read.
-    pub(super) fn of_type(name: &str) -> Option<(&'static str, Self)> {
+    pub fn of_type(name: &str) -> Option<(&'static str, Self)> {
         use NumberKind::*;
         let date = || Self::Date(DateFormat::default());
         let range = |element| Self::Range(Box::new(element));

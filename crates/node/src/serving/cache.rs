@@ -44,7 +44,11 @@ impl ResultCache {
         Self(Cache::with_weighter(EXPECTED_ENTRIES, MAX_BYTES, BySize))
     }
 
-    pub fn answer(&self, open: &OpenShard, query: impl FnOnce() -> Result<ShardResult, ApiError>) -> Result<ShardResult, ApiError> {
+    pub fn answer(
+        &self,
+        open: &OpenShard,
+        query: impl FnOnce() -> Result<ShardResult, ApiError>,
+    ) -> Result<ShardResult, ApiError> {
         let Some(key) = key_of(open) else { return query() };
         let (snapshot, schema) = (Arc::downgrade(&open.reader.snapshot), Arc::downgrade(&open.reader.schema));
         let current = self.0.get(&key).filter(|entry| entry.snapshot.ptr_eq(&snapshot) && entry.schema.ptr_eq(&schema));
@@ -63,11 +67,15 @@ impl ResultCache {
 fn key_of(OpenShard { search, shard, reader }: &OpenShard) -> Option<Key> {
     let request = &search.request;
     let by_default = || reader.schema.settings.text("index.requests.cache.enable") != Some("false");
-    if request.size > 0 || search.statistics.is_some() || search.context.is_some() || !request.request_cache.unwrap_or_else(by_default) {
+    if request.size > 0
+        || search.statistics.is_some()
+        || search.context.is_some()
+        || !request.request_cache.unwrap_or_else(by_default)
+    {
         return None;
     }
     let encoded = rmp_serde::to_vec(&(request, shard)).ok()?;
     // The time may be named in a query, an aggregation or an alias's filter. Any text that could name it is enough.
-    let may_vary = memchr::memmem::find(&encoded, b"now").is_some() || request.queries().any(|query| query.uses_now());
+    let may_vary = memchr::memmem::find(&encoded, b"now").is_some();
     (!may_vary).then_some((shard.id, encoded))
 }

@@ -97,7 +97,13 @@ impl<T: Clone> Contexts<T> {
         Some(context)
     }
 
-    pub fn reader(&mut self, id: ContextId, shard: ShardId, keep_alive: Option<Duration>, now: Instant) -> Result<T, ApiError> {
+    pub fn reader(
+        &mut self,
+        id: ContextId,
+        shard: ShardId,
+        keep_alive: Option<Duration>,
+        now: Instant,
+    ) -> Result<T, ApiError> {
         self.touch(id, keep_alive, now).and_then(|context| context.shards.get(&shard).cloned()).ok_or_else(missing)
     }
 
@@ -130,7 +136,10 @@ impl<T: Clone> Contexts<T> {
     }
 
     fn remove(&mut self, is_unwanted: impl Fn(&Context<T>) -> bool) -> Vec<T> {
-        self.0.extract_if(|_, context| is_unwanted(context)).flat_map(|(_, context)| context.shards.into_values()).collect()
+        self.0
+            .extract_if(|_, context| is_unwanted(context))
+            .flat_map(|(_, context)| context.shards.into_values())
+            .collect()
     }
 }
 

@@ -19,7 +19,10 @@ use skerry_transport::{Call, Transport};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::cache::ResultCache;
-use self::calls::{AdvanceContext, KeepRecord, LoadRecord, FlushShards, GetDocuments, MeasureCopies, PerShard, Ping, RefreshShards, ReleaseSearch};
+use self::calls::{
+    AdvanceContext, FlushShards, GetDocuments, KeepRecord, LoadRecord, MeasureCopies, PerShard, Ping, RefreshShards,
+    ReleaseSearch,
+};
 use self::contexts::Contexts;
 use self::held::Held;
 use self::search::OpenShard;
@@ -64,9 +67,13 @@ pub(crate) fn start(transport: &Transport, control: Control, shards: Shards, poo
     serve(transport, &server, Server::explain_hit);
     serve(transport, &server, Server::describe_query);
     serve(transport, &server, Server::hold_shards);
-    serve(transport, &server, async |server, _, KeepRecord(record)| server.contexts.lock().keep(record, Instant::now()));
+    serve(transport, &server, async |server, _, KeepRecord(record)| {
+        server.contexts.lock().keep(record, Instant::now())
+    });
     serve(transport, &server, async |server, _, LoadRecord(id)| server.contexts.lock().record(id, Instant::now()));
-    serve(transport, &server, async |server, _, call: AdvanceContext| server.contexts.lock().advance(call, Instant::now()));
+    serve(transport, &server, async |server, _, call: AdvanceContext| {
+        server.contexts.lock().advance(call, Instant::now())
+    });
     serve(transport, &server, async |server, _, call| {
         let released = server.contexts.lock().release(&call);
         released.len() as u32

@@ -70,10 +70,15 @@ impl Server {
         .await
     }
 
-    pub(super) async fn explain_hit(self: Arc<Self>, _: NodeId, call: ExplainHit) -> PerShard<Option<(Explanation, Hit)>> {
+    pub(super) async fn explain_hit(
+        self: Arc<Self>,
+        _: NodeId,
+        call: ExplainHit,
+    ) -> PerShard<Option<(Explanation, Hit)>> {
         let ExplainHit { search, shard, id } = call;
         let explain = move |server: &Self, open: OpenShard, interrupt: &Interrupt| {
-            let explain = |shard: &ShardContext| skerry_search::explain(&open.search.request, &open.shard.scope, shard, &id);
+            let explain =
+                |shard: &ShardContext| skerry_search::explain(&open.search.request, &open.shard.scope, shard, &id);
             server.run_phase(&open, interrupt, explain).map(|(explained, _)| explained)
         };
         vec![self.open_and_run(search, shard, explain).await]
@@ -127,7 +132,9 @@ impl Server {
         job: impl FnOnce(&Self, OpenShard, &Interrupt) -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ShardError> {
         let reader = match search.context {
-            Some((context, keep_alive)) => self.contexts.lock().reader(context, shard.id, keep_alive, Instant::now())?,
+            Some((context, keep_alive)) => {
+                self.contexts.lock().reader(context, shard.id, keep_alive, Instant::now())?
+            }
             None => self.shards.reader(shard.id).await?,
         };
         let deadline = search.request.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
@@ -147,14 +154,16 @@ impl Server {
 
     fn query(&self, open: &OpenShard, interrupt: &Interrupt) -> Result<ShardResult, ApiError> {
         let query = |shard: &ShardContext| skerry_search::query_shard(&open.search.request, &open.shard.scope, shard);
-        let (result, query_micros) = self.run_phase(open, interrupt, |shard| self.results.answer(open, || query(shard)))?;
+        let (result, query_micros) =
+            self.run_phase(open, interrupt, |shard| self.results.answer(open, || query(shard)))?;
         self.count(open.shard.id, Figures { query_total: 1, query_micros, ..Figures::default() });
         Ok(result)
     }
 
     /// A search that ran out of time still gets the hits that it found, so nothing interrupts this.
     fn fetch(&self, open: &OpenShard, addresses: &[DocAddress]) -> Result<Vec<Hit>, ApiError> {
-        let fetch = |shard: &ShardContext| skerry_search::fetch(&open.search.request, &open.shard.scope, shard, addresses);
+        let fetch =
+            |shard: &ShardContext| skerry_search::fetch(&open.search.request, &open.shard.scope, shard, addresses);
         let (mut hits, fetch_micros) = self.run_phase(open, &Interrupt::default(), fetch)?;
         for hit in hits.iter_mut().filter(|_| open.search.request.fetch.explain) {
             hit.details_mut().origin = Some((open.shard.id.number, self.control.node_id().to_string()));

@@ -52,6 +52,7 @@ pub struct ShardWritten {
     pub copies_in_sync: u32,
 }
 
+#[derive(Clone)]
 pub struct ShardReader {
     pub snapshot: Arc<Snapshot>,
     pub schema: Arc<Schema>,

@@ -83,7 +83,8 @@ fn apply_params(search: &mut SearchRequest, params: &mut Params) -> Result<(), A
     }
     apply_fetch_params(search, params)?;
     for key in params.list("sort") {
-        search.set("sort", &key.rsplit_once(':').map_or_else(|| json!(key), |(field, order)| json!({ field: order })))?;
+        search
+            .set("sort", &key.rsplit_once(':').map_or_else(|| json!(key), |(field, order)| json!({ field: order })))?;
     }
     if let Some(field) = params.text("suggest_field") {
         let (size, mode) = (params.text("suggest_size"), params.text("suggest_mode"));

@@ -58,11 +58,13 @@ fn parse_all(
     }
     let mut searches = Vec::new();
     while let Some(header) = lines.next() {
-        let refuse = |reason: &str| ErrorKind::IllegalArgument.because(format!("search [{}] {reason}", searches.len() + 1));
+        let refuse =
+            |reason: &str| ErrorKind::IllegalArgument.because(format!("search [{}] {reason}", searches.len() + 1));
         if searches.len() == MAX_SEARCHES {
             return Err(refuse(&format!("is past the limit of [{MAX_SEARCHES}] in one request")));
         }
-        let mut search = parse_search(&body::parse(lines.next().ok_or_else(|| refuse("has a header and no body"))?)?, options)?;
+        let mut search =
+            parse_search(&body::parse(lines.next().ok_or_else(|| refuse("has a header and no body"))?)?, options)?;
         let mut params = shared.clone();
         if !header.is_empty() {
             params.extend(body::parse::<Map<_, _>>(header)?.into_iter().map(|(name, value)| (name, as_param(value))));

@@ -39,7 +39,9 @@ struct Closing {
 impl Closing {
     fn ids(self) -> Result<Option<Vec<String>>, ApiError> {
         let list = self.id.map(|id| if id.is_array() { id } else { json!([id]) });
-        list.map(serde_json::from_value).transpose().map_err(|_| ErrorKind::IllegalArgument.because("ids must be strings"))
+        list.map(serde_json::from_value)
+            .transpose()
+            .map_err(|_| ErrorKind::IllegalArgument.because("ids must be strings"))
     }
 }
 

@@ -22,13 +22,21 @@ impl Node {
     ) -> Result<(), ApiError> {
         // A group that lacked a shard's documents could not say so, unless the outer search already does.
         let scope = &SearchScope { allow_partial_results: !response.shards.failures.is_empty(), ..scope.clone() };
-        let expansions: Vec<_> = response.hits.hits.iter_mut().map(|hit| self.expand(scope, request, collapse, hit)).collect();
+        let expansions: Vec<_> =
+            response.hits.hits.iter_mut().map(|hit| self.expand(scope, request, collapse, hit)).collect();
         stream::iter(expansions).buffer_unordered(MAX_CONCURRENT_GROUPS).try_collect().await
     }
 
-    async fn expand(&self, scope: &SearchScope, request: &SearchRequest, collapse: &Collapse, hit: &mut Hit) -> Result<(), ApiError> {
+    async fn expand(
+        &self,
+        scope: &SearchScope,
+        request: &SearchRequest,
+        collapse: &Collapse,
+        hit: &mut Hit,
+    ) -> Result<(), ApiError> {
         let details = hit.details_mut();
-        let value = details.fields.iter().find(|(name, _)| *name == collapse.field).and_then(|(_, values)| values.first());
+        let value =
+            details.fields.iter().find(|(name, _)| *name == collapse.field).and_then(|(_, values)| values.first());
         let members = members_of(&collapse.field, value)?;
         for inner in &collapse.inner_hits {
             let found = self.search_prepared(scope, Arc::new(group_search(request, members.clone(), inner))).await?;

@@ -91,21 +91,30 @@ impl Node {
         let (started, handle) = (Instant::now(), Handle::decode(id)?);
         self.check_keep_alive(keep_alive)?;
         let as_search = |error: ApiError| match error.kind {
-            ErrorKind::SearchContextMissing => ErrorKind::SearchPhaseExecution.because("all shards failed").caused_by(error),
+            ErrorKind::SearchContextMissing => {
+                ErrorKind::SearchPhaseExecution.because("all shards failed").caused_by(error)
+            }
             _ => error,
         };
         let record = self.load_readable(handle).await.map_err(as_search)?;
-        let scroll = record.scroll.as_ref().ok_or_else(|| illegal("the id is that of a point in time, not of a scroll"))?;
+        let scroll =
+            record.scroll.as_ref().ok_or_else(|| illegal("the id is that of a point in time, not of a scroll"))?;
         let search = Search { context: Some((handle.id, keep_alive)), ..scroll.search.clone() };
         let (mut response, last_hits) = self.search_held(&record, &search, scroll.allow_partial_results).await?;
-        self.ask(handle.home, AdvanceContext { context: handle.id, keep_alive, last_hits }).await.map_err(|_| missing())?;
+        self.ask(handle.home, AdvanceContext { context: handle.id, keep_alive, last_hits })
+            .await
+            .map_err(|_| missing())?;
         (response.hits.total, response.hits.max_score) = (scroll.total, scroll.max_score);
         (response.scroll_id, response.took_ms) = (Some(id.to_owned()), started.elapsed().as_millis() as u64);
         Ok(response)
     }
 
     /// Returns its id, which searches name in [`SearchRequest::point_in_time`].
-    pub async fn open_point_in_time(&self, scope: &SearchScope, keep_alive: Duration) -> Result<(String, ShardSummary), ApiError> {
+    pub async fn open_point_in_time(
+        &self,
+        scope: &SearchScope,
+        keep_alive: Duration,
+    ) -> Result<(String, ShardSummary), ApiError> {
         let (record, unclaimed) = self.hold(scope, None, Some(keep_alive)).await?;
         let (total, failures) = (record.shards.len() as u32, failures_of(&record));
         let shards = ShardSummary { total, successful: total - failures.len() as u32, skipped: 0, failures };
@@ -132,8 +141,12 @@ impl Node {
         request: Arc<SearchRequest>,
         PointInTime { id, keep_alive }: PointInTime,
     ) -> Result<SearchResponse, ApiError> {
-        if !scope.indices.expressions.is_empty() || !scope.routing.is_empty() || scope.preference != Preference::default() {
-            let reason = "Validation Failed: 1: [indices], [routing] and [preference] cannot be used with point in time;";
+        if !scope.indices.expressions.is_empty()
+            || !scope.routing.is_empty()
+            || scope.preference != Preference::default()
+        {
+            let reason =
+                "Validation Failed: 1: [indices], [routing] and [preference] cannot be used with point in time;";
             return Err(ErrorKind::Validation.because(reason));
         }
         self.check_keep_alive(keep_alive)?;
@@ -164,7 +177,8 @@ impl Node {
         let (state, read) = (self.state_for_searching(scope).await?, self.read(&scope.preference.copies));
         let mut shards = self.searched_shards(&state, &read, scope).await?;
         scroll.map_or(Ok(()), |request| self.apply_request(&state, scope, request, &mut shards))?;
-        let names = self.resolver(&state).names(&scope.indices, Purpose::Read)?.into_iter().map(str::to_owned).collect();
+        let names =
+            self.resolver(&state).names(&scope.indices, Purpose::Read)?.into_iter().map(str::to_owned).collect();
         let settings = state.catalog.settings.effective();
         let terms = Terms {
             id: ContextId::new_v4(),
@@ -180,7 +194,8 @@ impl Node {
         };
         let answers = read.from(&ids_of(&shards), ask).await;
         let holders = shards.iter().zip(answers).map(|(shard, answer)| (shard.ordinal, answer.map(|(node, ())| node)));
-        let record = ContextRecord { terms, names: Arc::new(names), holders: Arc::new(holders.collect()), shards, scroll: None };
+        let record =
+            ContextRecord { terms, names: Arc::new(names), holders: Arc::new(holders.collect()), shards, scroll: None };
         check_failures(&failures_of(&record), record.shards.len(), scope.allow_partial_results)?;
         Ok((record, unclaimed))
     }
@@ -210,7 +225,8 @@ impl Node {
 
     async fn share_statistics(&self, record: &ContextRecord, search: &mut Search) {
         if search.request.shares_statistics {
-            let answers = self.ask_holders(record, |_, shards| GatherStatistics { search: search.clone(), shards }).await;
+            let answers =
+                self.ask_holders(record, |_, shards| GatherStatistics { search: search.clone(), shards }).await;
             search.statistics = Some(sum_statistics(answers));
         }
     }
@@ -246,10 +262,13 @@ impl Node {
                 Err(error) => answers.push((position, Err(error.clone()))),
             }
         }
-        let replies = join_all(by_node.iter().map(|(&node, at)| self.ask(node, call(node, pick(&record.shards, at))))).await;
+        let replies =
+            join_all(by_node.iter().map(|(&node, at)| self.ask(node, call(node, pick(&record.shards, at))))).await;
         for ((node, positions), reply) in by_node.into_iter().zip(replies) {
             let replies = per_shard(reply, positions.len()).into_iter();
-            answers.extend(positions.into_iter().zip(replies.map(|it| it.map(|it| (node, it)).map_err(Setback::into_error))));
+            answers.extend(
+                positions.into_iter().zip(replies.map(|it| it.map(|it| (node, it)).map_err(Setback::into_error))),
+            );
         }
         in_request_order(answers)
     }
@@ -274,7 +293,11 @@ impl Node {
 }
 
 fn failures_of(record: &ContextRecord) -> Vec<ApiError> {
-    record.shards.iter().filter_map(|shard| Some(locate(shard, record.holders[&shard.ordinal].clone().err()?))).collect()
+    record
+        .shards
+        .iter()
+        .filter_map(|shard| Some(locate(shard, record.holders[&shard.ordinal].clone().err()?)))
+        .collect()
 }
 
 fn illegal(reason: impl Into<String>) -> ApiError {

@@ -46,7 +46,11 @@ impl Node {
         Ok(request)
     }
 
-    async fn search_prepared(&self, scope: &SearchScope, request: Arc<SearchRequest>) -> Result<SearchResponse, ApiError> {
+    async fn search_prepared(
+        &self,
+        scope: &SearchScope,
+        request: Arc<SearchRequest>,
+    ) -> Result<SearchResponse, ApiError> {
         match request.point_in_time.clone() {
             Some(point) => Box::pin(self.search_point_in_time(scope, request, point)).await,
             None => self.search_current(scope, request).await,
@@ -60,7 +64,11 @@ impl Node {
     }
 
     /// Searches the shards as they are now.
-    async fn search_current(&self, scope: &SearchScope, request: Arc<SearchRequest>) -> Result<SearchResponse, ApiError> {
+    async fn search_current(
+        &self,
+        scope: &SearchScope,
+        request: Arc<SearchRequest>,
+    ) -> Result<SearchResponse, ApiError> {
         let state = self.state_for_searching(scope).await?;
         let read = self.read(&scope.preference.copies);
         let mut shards = self.searched_shards(&state, &read, scope).await?;
@@ -74,7 +82,9 @@ impl Node {
             };
         }
         if search.request.shares_statistics {
-            let ask = |node, at: &[usize]| self.ask(node, GatherStatistics { search: search.clone(), shards: pick(&shards, at) });
+            let ask = |node, at: &[usize]| {
+                self.ask(node, GatherStatistics { search: search.clone(), shards: pick(&shards, at) })
+            };
             search.statistics = Some(sum_statistics(read.from(&ids_of(&shards), ask).await));
         }
         self.search_many(&read, search, &shards, scope.allow_partial_results).await
@@ -91,7 +101,9 @@ impl Node {
         loop {
             let mut run = Run::new(self, Search { id: SearchId(fastrand::u64(..)), ..search.clone() }, shards);
             runs += 1;
-            let ask = |node, at: &[usize]| self.ask(node, QueryShards { search: run.visiting(node), shards: pick(shards, at) });
+            let ask = |node, at: &[usize]| {
+                self.ask(node, QueryShards { search: run.visiting(node), shards: pick(shards, at) })
+            };
             let answers = read.avoiding(&avoided, &ids, ask).await;
             let merged = run.merge(answers, allow_partial).await?;
             let fetched = run.fetch(&merged, (runs < MAX_RUNS).then_some(read)).await;

@@ -86,7 +86,12 @@ impl<'a> Run<'a> {
         fetched
     }
 
-    async fn fetch_from(&self, node: NodeId, hits: Wanted, rerun: Option<&Read<'_>>) -> Vec<(u32, Result<Vec<Hit>, Setback>)> {
+    async fn fetch_from(
+        &self,
+        node: NodeId,
+        hits: Wanted,
+        rerun: Option<&Read<'_>>,
+    ) -> Vec<(u32, Result<Vec<Hit>, Setback>)> {
         let ordinals: Vec<u32> = hits.iter().map(|&(ordinal, _)| ordinal).collect();
         let silence = async {
             match rerun.filter(|read| self.can_do_without(read, node, &ordinals)) {

@@ -78,7 +78,8 @@ impl Node {
 
 pub(super) fn selected_shards(target: &Target, scope: &SearchScope) -> Vec<ShardId> {
     let routed: BTreeSet<_> = target.routing(&scope.routing).iter().map(|it| shard_for(&target.index, it)).collect();
-    let is_preferred = |id: &ShardId| scope.preference.shards.as_ref().is_none_or(|numbers| numbers.contains(&id.number));
+    let is_preferred =
+        |id: &ShardId| scope.preference.shards.as_ref().is_none_or(|numbers| numbers.contains(&id.number));
     let all = target.index.shards().map(|(id, _)| id);
     all.filter(|id| is_preferred(id) && (routed.is_empty() || routed.contains(id))).collect()
 }
