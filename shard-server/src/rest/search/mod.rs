@@ -113,7 +113,7 @@ fn apply_fetch_params(search: &mut SearchRequest, params: &mut Params) -> Result
 }
 
 fn at_least(params: &mut Params, name: &str, least: u32) -> Result<Option<u32>, ApiError> {
-    match params.number(name)? {
+    match params.number::<u32>(name)? {
         Some(number) if number < least => Err(invalid(name, &number.to_string(), &format!("at least {least}"))),
         number => Ok(number),
     }
