@@ -278,7 +278,7 @@ impl Node {
     }
 
     fn owner(&self) -> Option<String> {
-        self.1.as_ref()?.owner()
+        self.1.as_ref().map(|permit| permit.identity())
     }
 
     fn check_keep_alive(&self, keep_alive: Option<Duration>) -> Result<(), ApiError> {
