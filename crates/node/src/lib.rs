@@ -8,8 +8,12 @@ pub mod pools;
 pub mod reports;
 mod serving;
 pub mod shards;
+pub mod templates;
 
 pub use control::ControlConfig;
-pub use coordinator::Permit;
+pub use coordinator::{
+    AliasAction, BackingChange, Changed, Permit, ResolvedNames, RolledOver, Rollover, RolloverCondition,
+    StreamDescription,
+};
 pub use node::{Node, NodeConfig};
 pub use skerry_transport::{Network, Tls};

@@ -66,6 +66,11 @@ impl Node {
         Self(self.0.clone(), Some(permit))
     }
 
+    /// For a step that the node takes on its own account.
+    pub(crate) fn unrestricted(&self) -> Self {
+        Self(self.0.clone(), None)
+    }
+
     /// Hands over primaries and the Lease. The node goes on answering requests.
     pub async fn leave(&self) {
         self.0.control.leave().await;

@@ -98,6 +98,16 @@ impl ClusterHealth {
     }
 }
 
+/// What `_cluster/state` shows of the indices.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClusterView {
+    pub epoch: u64,
+    /// Counts the changes that this node has seen.
+    pub version: u64,
+    /// They carry no figures.
+    pub indices: Vec<IndexStats>,
+}
+
 /// What `_stats`, `_cat/indices` and `_cat/shards` show.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StatsResponse {

@@ -50,7 +50,7 @@ impl Admin for Services {
     async fn put_settings(&self, request: Request<v1::ChangeIndicesRequest>) -> Answer<v1::Acknowledgement> {
         acknowledge(async {
             let (indices, settings) = change(request)?;
-            self.node.put_settings(&indices, &settings, false, TIMEOUT).await
+            Ok(self.node.put_settings(&indices, &settings, false, TIMEOUT).await?.acknowledged)
         })
         .await
     }

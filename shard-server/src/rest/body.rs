@@ -9,8 +9,9 @@ use flate2::read::MultiGzDecoder;
 use http::{HeaderMap, header};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
-use serde::de::Error;
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::error::Category;
 use serde_json::value::RawValue;
 use skerry_model::{ApiError, ErrorKind, units};
@@ -95,6 +96,11 @@ pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, ApiError> {
         let kind = if error.classify() == Category::Data { ErrorKind::Parse } else { ErrorKind::MalformedJson };
         kind.because(error.to_string())
     })
+}
+
+/// The same, for a part of a body that is already parsed.
+pub fn from_value<T: DeserializeOwned>(json: Value) -> Result<T, ApiError> {
+    serde_json::from_value(json).map_err(|error| ErrorKind::Parse.because(error.to_string()))
 }
 
 /// A string, or a number taken as the text in which it was written: clients send ids and versions either way.

@@ -22,7 +22,11 @@ const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').
 
 pub async fn index(mut request: Request) -> Result<Reply, ApiError> {
     let must_be_new = request.params.choice("op_type", &[("index", false), ("create", true)])?;
-    let action = if must_be_new == Some(true) { Action::Create } else { Action::Index };
+    let action = if must_be_new.unwrap_or(request.path.id.is_empty() && !request.params.has("version")) {
+        Action::Create
+    } else {
+        Action::Index
+    };
     let source = request.required_body()?;
     write(item(&mut request, action(source))?, request).await
 }
@@ -54,7 +58,13 @@ fn item(request: &mut Request, action: Action) -> Result<WriteItem, ApiError> {
         if_primary_term: params.number("if_primary_term")?,
     };
     let id = Some(std::mem::take(&mut request.path.id)).filter(|id| !id.is_empty());
-    Ok(WriteItem { routing: params.text("routing"), versioning, ..WriteItem::new(&*request.path.index, id, action) })
+    Ok(WriteItem {
+        routing: params.text("routing"),
+        versioning,
+        require_alias: params.flag("require_alias")?,
+        require_data_stream: params.flag("require_data_stream")?,
+        ..WriteItem::new(&*request.path.index, id, action)
+    })
 }
 
 async fn write(item: WriteItem, mut request: Request) -> Result<Reply, ApiError> {
@@ -81,8 +91,8 @@ fn location(index: &str, id: &str, routing: Option<String>) -> String {
 pub fn write_options(params: &mut Params) -> Result<WriteOptions, ApiError> {
     use RefreshPolicy::*;
     params.only("pipeline", "_none")?;
-    params.only("require_alias", "false")?;
-    params.only("require_data_stream", "false")?;
+    // No error here quotes a whole source.
+    params.flag("include_source_on_error")?;
     let policies = [("true", Immediate), ("", Immediate), ("false", No), ("wait_for", WaitFor)];
     Ok(WriteOptions {
         refresh: params.choice("refresh", &policies)?.unwrap_or_default(),

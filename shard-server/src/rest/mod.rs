@@ -1,6 +1,7 @@
 //! The REST API. A request is checked for access, matched in [`routes`], and parsed by its handler into one call on
 //! the node.
 
+mod aliases;
 mod analyze;
 mod body;
 mod bulk;
@@ -18,7 +19,10 @@ mod resharding;
 mod routes;
 mod search;
 mod security;
+mod state;
 mod stats;
+mod streams;
+mod templates;
 
 use std::sync::Arc;
 

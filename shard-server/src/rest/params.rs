@@ -40,6 +40,10 @@ impl Params {
         self.0.extract_if(.., |(key, _)| key == name).last().map(|(_, value)| value)
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|(key, _)| key == name)
+    }
+
     pub fn list(&mut self, name: &str) -> Vec<String> {
         self.text(name).map_or_else(Vec::new, |text| split_list(&text))
     }

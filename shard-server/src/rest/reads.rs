@@ -9,9 +9,10 @@ use skerry_model::document::SourceFilter;
 use skerry_model::json::{Object, write_array};
 use skerry_model::{ApiError, ErrorKind};
 
+use skerry_node::templates::one_or_many;
+
 use super::body::{self, Text};
 use super::documents::{write_name, write_sequence};
-use super::params::unsupported;
 use super::reply::with_root_cause;
 use super::{Params, Reply, Request};
 
@@ -36,19 +37,22 @@ async fn read(mut request: Request) -> Result<GetOutcome, ApiError> {
     let params = &mut request.params;
     // Whatever its type, a version that is asked for must equal the document's.
     params.parsed::<VersionType>("version_type")?;
+    let stored_fields = params.list("stored_fields");
     let item = GetItem {
         index: request.path.index.as_str().into(),
         id: std::mem::take(&mut request.path.id),
         routing: params.text("routing"),
         version: params.number("version")?,
-        source_filter: source_filter(params)?,
-        stored_fields: Vec::new(),
+        source_filter: params.source_filter().unwrap_or_else(|| source_beside(&stored_fields)),
+        stored_fields,
     };
     let options = get_options(params)?;
     Ok(request.node()?.get(item, &options).await)
 }
 
 fn get_options(params: &mut Params) -> Result<GetOptions, ApiError> {
+    // No field holds vectors.
+    params.ignore(&["_source_exclude_vectors"]);
     Ok(GetOptions {
         realtime: params.boolean("realtime")?.unwrap_or(true),
         refresh: params.flag("refresh")?,
@@ -56,14 +60,10 @@ fn get_options(params: &mut Params) -> Result<GetOptions, ApiError> {
     })
 }
 
-/// Naming stored fields leaves out `_source`, unless it is asked for too. Only metadata is stored apart from it.
-fn source_filter(params: &mut Params) -> Result<SourceFilter, ApiError> {
-    let stored = params.list("stored_fields");
-    if let Some(field) = stored.iter().find(|it| !matches!(it.as_str(), "_id" | "_routing" | "_source" | "_none_")) {
-        return Err(unsupported(&format!("[stored_fields={field}]: use [_source_includes]")));
-    }
+/// Naming stored fields leaves out `_source`, unless it is asked for too.
+fn source_beside(stored: &[String]) -> SourceFilter {
     let disabled = !stored.is_empty() && !stored.iter().any(|field| field == "_source");
-    Ok(params.source_filter().unwrap_or(SourceFilter { disabled, ..SourceFilter::default() }))
+    SourceFilter { disabled, ..SourceFilter::default() }
 }
 
 #[derive(Deserialize)]
@@ -81,23 +81,27 @@ struct Wanted<'a> {
     #[serde(borrow)]
     _index: Option<Text<'a>>,
     _id: Option<Text<'a>>,
+    #[serde(alias = "_routing")]
     routing: Option<Text<'a>>,
     version: Option<Text<'a>>,
     version_type: Option<Text<'a>>,
     _source: Option<Value>,
+    #[serde(default, deserialize_with = "one_or_many")]
+    stored_fields: Vec<String>,
 }
 
 pub async fn multi_get(mut request: Request) -> Result<Reply, ApiError> {
     let defaults = GetItem {
         routing: request.params.text("routing"),
-        source_filter: source_filter(&mut request.params)?,
+        stored_fields: request.params.list("stored_fields"),
         ..GetItem::new(request.path.index.as_str(), "")
     };
-    let options = get_options(&mut request.params)?;
+    let (filter, options) = (request.params.source_filter(), get_options(&mut request.params)?);
     let body = request.required_body()?;
     let MultiGet { docs, ids } = body::parse(&body)?;
     let wanted = docs.into_iter().chain(ids.into_iter().map(|id| Wanted { _id: Some(id), ..Wanted::default() }));
-    let items = wanted.enumerate().map(|(at, wanted)| wanted.item(at, &defaults)).collect::<Result<_, _>>()?;
+    let items =
+        wanted.enumerate().map(|(at, wanted)| wanted.item(at, &defaults, filter.as_ref())).collect::<Result<_, _>>()?;
 
     let outcomes = request.node()?.multi_get(items, &options).await?;
     let bytes = outcomes.iter().map(|outcome| outcome.result.as_ref().map_or(0, |it| source_bytes(it.as_ref()))).sum();
@@ -105,20 +109,20 @@ pub async fn multi_get(mut request: Request) -> Result<Reply, ApiError> {
 }
 
 impl Wanted<'_> {
-    fn item(self, position: usize, defaults: &GetItem) -> Result<GetItem, ApiError> {
+    fn item(self, position: usize, defaults: &GetItem, filter: Option<&SourceFilter>) -> Result<GetItem, ApiError> {
         let missing = |what| invalid_request(format_args!("{what} is missing for doc {position}"));
         let index = self._index.map_or_else(|| defaults.index.clone(), |Text(name)| Arc::from(name));
         self.version_type.map(|Text(name)| name.parse::<VersionType>()).transpose()?;
+        let stored_fields =
+            if self.stored_fields.is_empty() { defaults.stored_fields.clone() } else { self.stored_fields };
+        let filter = self._source.as_ref().map(SourceFilter::parse).transpose()?.or_else(|| filter.cloned());
         Ok(GetItem {
             index: Some(index).filter(|index| !index.is_empty()).ok_or_else(|| missing("index"))?,
             id: self._id.ok_or_else(|| missing("id"))?.owned(),
             routing: self.routing.map(Text::owned).or_else(|| defaults.routing.clone()),
             version: body::number("version", self.version)?,
-            source_filter: self
-                ._source
-                .as_ref()
-                .map_or_else(|| Ok(defaults.source_filter.clone()), SourceFilter::parse)?,
-            stored_fields: Vec::new(),
+            source_filter: filter.unwrap_or_else(|| source_beside(&stored_fields)),
+            stored_fields,
         })
     }
 }
@@ -145,5 +149,8 @@ fn write_document(object: &mut Object, found: Option<&FoundDocument>) {
     object.put("found", &true);
     if let Some(source) = &document.source {
         object.key("_source").extend_from_slice(source);
+    }
+    if !document.fields.is_empty() {
+        object.put("fields", &document.fields);
     }
 }

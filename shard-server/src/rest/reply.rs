@@ -93,6 +93,8 @@ pub fn shard_failure_json(failure: &ApiError) -> Value {
 pub struct Presentation {
     /// Only `_cat` has a choice.
     pub prefers_json: bool,
+    /// Whether figures also come in words, as in `1.2kb`.
+    pub human: bool,
     json_type: &'static str,
     pretty: bool,
     filter_path: Vec<String>,
@@ -107,11 +109,12 @@ impl Presentation {
             false => "application/json",
         };
         let prefers_json = accepted.split(',').next().is_some_and(|first| first.contains("json"));
-        Self { prefers_json, json_type, pretty: false, filter_path: Vec::new() }
+        Self { prefers_json, human: false, json_type, pretty: false, filter_path: Vec::new() }
     }
 
     pub fn take_from(&mut self, params: &mut Params) -> Result<(), ApiError> {
-        params.ignore(&["human", "error_trace"]);
+        params.ignore(&["error_trace"]);
+        self.human = params.flag("human")?;
         self.pretty = params.flag("pretty")?;
         self.filter_path = params.list("filter_path");
         let formats = [("json", true), ("text", false), ("txt", false)];

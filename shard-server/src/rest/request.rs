@@ -22,6 +22,7 @@ pub struct Request {
     pub caller: Arc<Caller>,
     /// It reaches only what the caller may.
     node: Node,
+    pub human: bool,
     rest: Arc<Rest>,
     uri: Uri,
     body: Bytes,
@@ -37,7 +38,17 @@ impl Request {
         body: Bytes,
         presentation: &Presentation,
     ) -> Self {
-        Self { path, params, prefers_json: presentation.prefers_json, caller, node, rest, uri: head.uri.clone(), body }
+        Self {
+            path,
+            params,
+            prefers_json: presentation.prefers_json,
+            human: presentation.human,
+            caller,
+            node,
+            rest,
+            uri: head.uri.clone(),
+            body,
+        }
     }
 
     /// The only way to the node, so that nothing is done for a request with a parameter or a body that its handler did
@@ -54,6 +65,10 @@ impl Request {
 
     pub fn access(&self) -> &Access {
         &self.rest.access
+    }
+
+    pub fn first_segment(&self) -> &str {
+        self.uri.path().split('/').nth(1).unwrap_or_default()
     }
 
     pub fn reported_version(&self) -> &str {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use futures::future::BoxFuture;
 use http::{Method, header};
 use percent_encoding::percent_decode_str;
-use skerry_access::Privilege::{Manage, ManageSecurity, Monitor, OwnKeys, ReadSecurity};
+use skerry_access::Privilege::{Manage, ManageSecurity, Monitor, OwnKeys, ReadSecurity, Templates};
 use skerry_access::Rule::{self, Anyone, Cluster, Everywhere, Indices};
 use skerry_model::{ApiError, ErrorKind};
 
@@ -64,9 +64,35 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET | POST "/{index}/_flush" "/_flush" => indices::flush: Indices,
         GET "/{index}/_stats" "/{index}/_stats/{names}" "/_stats" "/_stats/{names}" => stats::stats: Indices,
         GET | POST "/{index}/_analyze" "/_analyze" => analyze::analyze: Indices,
+        GET "/{index}/_mapping/field/{names}" "/_mapping/field/{names}" => indices::get_field_mapping: Indices,
+        POST "/{index}/_open" => indices::open: Indices,
+        POST "/{index}/_close" => indices::close: Indices,
+        PUT "/{index}/_block/{names}" => indices::add_block: Indices,
+        DELETE "/{index}/_block/{names}" => indices::remove_block: Indices,
+
+        POST "/_aliases" => aliases::change: Indices,
+        PUT | POST "/{index}/_alias/{names}" "/{index}/_aliases/{names}" "/_alias/{names}" "/_aliases/{names}" => aliases::put: Indices,
+        PUT "/{index}/_alias" "/{index}/_aliases" "/_alias" => aliases::put: Indices,
+        DELETE "/{index}/_alias/{names}" "/{index}/_aliases/{names}" => aliases::delete: Indices,
+        GET "/{index}/_alias/{names}" "/{index}/_alias" "/_alias/{names}" "/_alias" "/_aliases" => aliases::get: Indices,
+        HEAD "/{index}/_alias/{names}" "/{index}/_alias" "/_alias/{names}" => aliases::exists: Indices,
+        GET "/_resolve/index/{index}" => aliases::resolve: Indices,
+        POST "/{index}/_rollover" "/{index}/_rollover/{names}" => streams::rollover: Indices,
+        PUT "/_data_stream/{index}" => streams::create: Indices,
+        GET "/_data_stream" "/_data_stream/{index}" => streams::get: Indices,
+        DELETE "/_data_stream/{index}" => streams::delete: Indices,
+        POST "/_data_stream/_modify" => streams::modify: Indices,
+
+        PUT | POST "/_index_template/{index}" "/_component_template/{index}" "/_template/{index}" => templates::put: Cluster(Templates),
+        GET | HEAD "/_index_template/{index}" "/_component_template/{index}" "/_template/{index}" => templates::get: Cluster(Templates),
+        GET "/_index_template" "/_component_template" "/_template" => templates::get: Cluster(Templates),
+        DELETE "/_index_template/{index}" "/_component_template/{index}" "/_template/{index}" => templates::delete: Cluster(Templates),
+        POST "/_index_template/_simulate_index/{index}" => templates::simulate_index: Cluster(Templates),
+        POST "/_index_template/_simulate" "/_index_template/_simulate/{index}" => templates::simulate: Cluster(Templates),
 
         GET | HEAD "/" => cluster::about: Anyone,
         GET "/_cluster/health" "/_cluster/health/{index}" => cluster::health: Cluster(Monitor),
+        GET "/_cluster/state" "/_cluster/state/{names}" "/_cluster/state/{names}/{index}" => state::state: Everywhere(Monitor),
         GET "/_cluster/settings" => cluster::get_settings: Cluster(Monitor),
         PUT "/_cluster/settings" => cluster::put_settings: Cluster(Manage),
         GET | POST "/_cluster/allocation/explain" => cluster::explain_allocation: Everywhere(Monitor),
@@ -77,7 +103,6 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET "/{index}/_reshard" => resharding::status: Indices,
         DELETE "/{index}/_reshard" => resharding::cancel: Indices,
         POST "/{index}/_reshard/_rethrottle" => resharding::throttle: Indices,
-
 
         GET "/_security/_authenticate" => security::authenticate: Anyone,
         GET | POST "/_security/user/_has_privileges" => security::has_privileges: Anyone,
@@ -98,6 +123,8 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET "/_cat/indices" "/_cat/indices/{index}" => cat::indices: Indices,
         GET "/_cat/shards" "/_cat/shards/{index}" => cat::shards: Indices,
         GET "/_cat/count" "/_cat/count/{index}" => cat::count: Indices,
+        GET "/_cat/aliases" "/_cat/aliases/{names}" => cat::aliases: Indices,
+        GET "/_cat/templates" "/_cat/templates/{names}" => cat::templates: Cluster(Templates),
         GET "/_cat/nodes" => cat::nodes: Cluster(Monitor),
         GET "/_cat/master" => cat::master: Cluster(Monitor),
         GET "/_cat/health" => cat::health: Cluster(Monitor),

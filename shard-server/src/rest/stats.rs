@@ -45,7 +45,7 @@ fn index_json(stats: &IndexStats, metrics: &Metrics, level: Level) -> Value {
     let mut json = json!({
         "uuid": stats.index.uuid,
         "health": stats.health.name(),
-        "status": "open",
+        "status": if stats.index.closed { "close" } else { "open" },
         "primaries": metrics.json(stats.primaries()),
         "total": metrics.json(stats.total()),
     });

@@ -2,6 +2,11 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod aliases;
 mod documents;
 mod harness;
+mod indices;
 mod resharding;
+mod rest;
+mod streams;
+mod templates;

@@ -13,7 +13,9 @@ use super::{DiskLevel, DiskUsage};
 const GIB: u64 = 1 << 30;
 
 /// What `include_defaults` shows.
-const DEFAULTS: [(&str, &str); 16] = [
+const DEFAULTS: [(&str, &str); 18] = [
+    ("action.auto_create_index", "true"),
+    ("action.destructive_requires_name", "false"),
     ("cluster.routing.allocation.enable", "all"),
     ("cluster.routing.rebalance.enable", "all"),
     ("cluster.routing.allocation.cluster_concurrent_rebalance", "2"),
@@ -137,6 +139,10 @@ pub struct ClusterSettings {
     /// How many of each may be open on one node.
     pub max_open_scrolls: u32,
     pub max_open_points_in_time: u32,
+    /// `true`, `false`, or patterns of which each may start with `+` or `-`.
+    pub auto_create_index: String,
+    /// Whether deleting, closing and blocking refuse patterns.
+    pub destructive_requires_name: bool,
 }
 
 /// Which new copies may be placed. Promotion never depends on it.
@@ -217,6 +223,8 @@ impl Default for ClusterSettings {
             max_keep_alive: Duration::from_hours(24),
             max_open_scrolls: 500,
             max_open_points_in_time: 1000,
+            auto_create_index: "true".to_owned(),
+            destructive_requires_name: false,
         }
     }
 }
@@ -265,6 +273,10 @@ impl ClusterSettings {
             _ if name == "search.max_keep_alive" => self.max_keep_alive = parse_duration(name, text)?,
             _ if name == "search.max_open_scroll_context" => self.max_open_scrolls = parse_bound(name, text)?,
             _ if name == "search.max_open_pit_context" => self.max_open_points_in_time = parse_bound(name, text)?,
+            _ if name == "action.auto_create_index" => text.clone_into(&mut self.auto_create_index),
+            _ if name == "action.destructive_requires_name" => {
+                self.destructive_requires_name = text.parse().map_err(|_| unparsable(name, text, "true or false"))?;
+            }
             _ if name == "indices.recovery.max_bytes_per_sec" => {
                 self.recovery_bytes_per_second = if text == "-1" { 0 } else { parse_bytes(name, text)? };
             }

@@ -8,8 +8,7 @@ use futures::future::join_all;
 use futures::{StreamExt, stream};
 use skerry_cluster::state::{ClusterState, IndexRecord};
 use skerry_model::api::{
-    Acknowledged, ActionKind, BulkResponse, CreateIndex, Purpose, WriteItem, WriteOptions, WriteOutcome,
-    invalid_request,
+    Acknowledged, ActionKind, BulkResponse, Purpose, WriteItem, WriteOptions, WriteOutcome, invalid_request,
 };
 use skerry_model::document::SourceFilter;
 use skerry_model::write::{Action, Condition, RefreshPolicy, Write, WriteResult, Written};
@@ -101,32 +100,30 @@ impl Node {
         if let Err(error) = self.state_within(options.timeout).await {
             return missing.into_keys().map(|name| (name, error.clone())).collect();
         }
-        let wanted = missing.into_iter().filter_map(|(name, create)| create.then_some(name)).collect::<Vec<_>>();
-        let creations = stream::iter(wanted).map(|name| self.create_for_write(name));
+        let wanted = missing.into_iter().filter_map(|(name, creator)| Some((name, creator?))).collect::<Vec<_>>();
+        let creations = stream::iter(wanted).map(|(name, must_be_stream): (Arc<str>, _)| async move {
+            self.create_for_write(name.clone(), must_be_stream).await.err().map(|error| (name, error))
+        });
         creations.buffer_unordered(MAX_CONCURRENT_CREATIONS).filter_map(std::future::ready).collect().await
-    }
-
-    /// Returns the failure, if there is one. Losing a race to create the index is none.
-    async fn create_for_write(&self, name: Arc<str>) -> Option<(Arc<str>, ApiError)> {
-        let error = self.submit_creation(&CreateIndex::named(&*name)).await.err()?;
-        (error.kind != ErrorKind::IndexAlreadyExists).then_some((name, error))
     }
 }
 
-/// Each with whether some item calls for creating it.
+/// Each that some item calls for creating comes with whether it must be a data stream.
 fn missing_indices(
     state: &ClusterState,
     items: &[WriteItem],
     conditions: &[Result<Condition, ApiError>],
-) -> BTreeMap<Arc<str>, bool> {
-    let mut missing = BTreeMap::new();
+) -> BTreeMap<Arc<str>, Option<bool>> {
+    let mut missing = BTreeMap::<_, Option<bool>>::new();
     let mut last_found = None;
     for (item, condition) in items.iter().zip(conditions) {
         if last_found == Some(&item.index) || evaluated(&item.index).is_ok_and(|name| state.catalog.knows(&name)) {
             last_found = Some(&item.index);
         } else {
-            *missing.entry(item.index.clone()).or_default() |=
-                !item.require_alias && creates_index(&item.action, condition);
+            let creator = missing.entry(item.index.clone()).or_default();
+            if !item.require_alias && creates_index(&item.action, condition) {
+                *creator = Some(creator.unwrap_or(true) && item.require_data_stream);
+            }
         }
     }
     missing

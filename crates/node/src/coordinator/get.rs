@@ -6,6 +6,7 @@ use std::sync::Arc;
 use skerry_cluster::state::{ClusterState, IndexRecord};
 use skerry_model::api::{FoundDocument, GetItem, GetOptions, GetOutcome, Preference, Purpose, invalid_request};
 use skerry_model::log::StoredDocument;
+use skerry_model::mapping::Mapping;
 use skerry_model::{ApiError, ErrorKind, ShardId};
 
 use super::copies::Chooser;
@@ -128,9 +129,11 @@ impl Batch {
     fn answer(self, shard: ShardId, mut found: Found, answers: &mut Vec<(usize, GetOutcome)>) {
         for (at, (position, item)) in self.items.into_iter().enumerate() {
             let result = match &mut found {
-                Ok(documents) => {
-                    documents.get_mut(at).and_then(Option::take).map(|one| present(&item, one)).transpose()
-                }
+                Ok(documents) => documents
+                    .get_mut(at)
+                    .and_then(Option::take)
+                    .map(|one| present(&item, one, &self.index.mapping))
+                    .transpose(),
                 Err(error) => Err(error.clone()),
             };
             answers.push((position, outcome(item, result.map_err(|error| located(error, &self.index, shard)))));
@@ -138,17 +141,21 @@ impl Batch {
     }
 }
 
-fn present(item: &GetItem, document: StoredDocument) -> Result<FoundDocument, ApiError> {
+fn present(item: &GetItem, document: StoredDocument, mapping: &Mapping) -> Result<FoundDocument, ApiError> {
     let StoredDocument { routing, stamp, source } = document;
-    match item.version {
-        Some(wanted) if wanted != stamp.version => Err(ErrorKind::VersionConflict.because(format!(
+    if let Some(wanted) = item.version.filter(|&wanted| wanted != stamp.version) {
+        return Err(ErrorKind::VersionConflict.because(format!(
             "[{}]: version conflict, current version [{}] is different than the one provided [{wanted}]",
             item.id, stamp.version
-        ))),
-        _ => {
-            Ok(FoundDocument { routing, stamp, source: item.source_filter.apply(&source), fields: Default::default() })
-        }
+        )));
     }
+    let fields = stored_fields(&item.stored_fields, &source, mapping);
+    let source = mapping.source_filter().apply(&source).and_then(|source| item.source_filter.apply(&source));
+    Ok(FoundDocument { routing, stamp, source, fields })
+}
+
+fn stored_fields(_: &[String], _: &[u8], _: &Mapping) -> serde_json::Map<String, serde_json::Value> {
+    Default::default()
 }
 
 fn outcome(item: GetItem, result: Result<Option<FoundDocument>, ApiError>) -> GetOutcome {

@@ -1,55 +1,43 @@
-//! Creating, describing, changing and deleting indices.
+//! Describing, changing, closing and deleting indices.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use serde_json::Value;
+use serde_json::{Value, json};
+use skerry_analysis::Schema;
 use skerry_cluster::command::Command;
 use skerry_cluster::state::{ClusterState, IndexRecord};
-use skerry_model::api::{CreateIndex, IndexCreated, IndexDescription, IndexSelector, Purpose, invalid_request};
-use skerry_model::mapping::Mapping;
-use skerry_model::names::validate_index_name;
-use skerry_model::settings::{ActiveShards, IndexSettings, flatten_settings};
+use skerry_model::alias::Aliases;
+use skerry_model::api::{ExpandWildcards, IndexDescription, IndexSelector, Purpose, invalid_request};
+use skerry_model::settings::{ActiveShards, IndexSettings, Use, changes_in};
 use skerry_model::{ApiError, ErrorKind};
 
-use super::{waiting, wall_clock_ms};
+use super::creation::has_active_copies;
+use super::waiting;
 use crate::Node;
+
+/// Which indices a request changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Changed {
+    pub indices: Vec<String>,
+    /// Whether every live node has acknowledged it.
+    pub acknowledged: bool,
+}
 
 /// Those that return a `bool` say whether every live node has acknowledged the change.
 impl Node {
-    pub async fn create_index(&self, request: CreateIndex) -> Result<IndexCreated, ApiError> {
-        let acknowledged = self.submit_creation(&request).await?;
-        let is_active = |state: &ClusterState| {
-            let index = state.index_named(&request.name)?;
-            Some(has_active_copies(state, index, request.wait_for_active_shards))
-        };
-        // An index that is deleted meanwhile is waited for no longer.
-        waiting::within(request.timeout, self.0.control.watch(), |state| is_active(state) != Some(false)).await;
-        Ok(IndexCreated {
-            name: request.name.clone(),
-            acknowledged,
-            shards_acknowledged: is_active(&self.0.control.state()) == Some(true),
-        })
-    }
-
-    pub(super) async fn submit_creation(&self, request: &CreateIndex) -> Result<bool, ApiError> {
-        self.submit(creation(request, wall_clock_ms())?, request.master_timeout).await
-    }
-
     /// Serves GET and HEAD of an index, of its mapping and of its settings.
     pub async fn describe_indices(&self, indices: &IndexSelector) -> Result<Vec<IndexDescription>, ApiError> {
         let state = self.current_state().await?;
-        let indices = self.resolver(&state).indices(indices, Purpose::ViewMetadata)?;
-        Ok(indices.iter().map(|index| describe(&state, index)).collect())
+        Ok(describe_all(&state, &self.resolver(&state).indices(indices, Purpose::ViewMetadata)?))
     }
 
     pub async fn delete_indices(&self, indices: &IndexSelector, timeout: Duration) -> Result<bool, ApiError> {
-        // Elsewhere no name means every index, which is too much to delete by omission.
-        if indices.expressions.is_empty() {
-            return Err(invalid_request("index / indices is missing"));
-        }
-        let indices = self.resolver(&*self.state_within(timeout).await?).indices(indices, Purpose::DeleteIndex)?;
+        let state = self.state_within(timeout).await?;
+        check_destructive(&state, indices)?;
+        let indices = self.resolver(&state).indices(indices, Purpose::DeleteIndex)?;
         if indices.is_empty() {
             return Ok(true);
         }
@@ -62,11 +50,24 @@ impl Node {
         mapping: &Value,
         timeout: Duration,
     ) -> Result<bool, ApiError> {
-        self.change_each(indices, timeout, |index| {
-            index.mapping.merged(mapping, &index.settings)?;
-            Ok(Command::PutMapping { index: index.uuid, mapping: mapping.clone() })
-        })
-        .await
+        let indices = indices.expecting_some();
+        let changed = self.change_each(&indices, timeout, |_, index| {
+            index.settings.check_blocks(Use::WriteMetadata, &index.name)?;
+            Schema::check(&index.mapping.merged(mapping, &index.settings)?, &index.settings)?;
+            Ok(Some(Command::PutMapping { index: index.uuid, mapping: mapping.clone() }))
+        });
+        Ok(changed.await?.acknowledged)
+    }
+
+    /// The selected indices, but for each alias and data stream only its write index.
+    pub async fn write_indices(&self, indices: &IndexSelector) -> Result<IndexSelector, ApiError> {
+        let state = self.current_state().await?;
+        let resolver = self.resolver(&state);
+        let names = resolver.names(&indices.expecting_some(), Purpose::Manage)?.into_iter();
+        let names = names.map(|name| Ok(resolver.write_index(name)?.index.name.clone()));
+        let expressions = names.collect::<Result<Vec<_>, ApiError>>()?;
+        // No name at all would mean every index.
+        Ok(if expressions.is_empty() { indices.clone() } else { IndexSelector { expressions, ..indices.clone() } })
     }
 
     /// With `preserve_existing`, a setting that an index already has keeps its value.
@@ -76,17 +77,71 @@ impl Node {
         settings: &Value,
         preserve_existing: bool,
         timeout: Duration,
-    ) -> Result<bool, ApiError> {
-        let given = flatten_settings(settings)?;
+    ) -> Result<Changed, ApiError> {
+        let given = changes_in(settings.get("settings").unwrap_or(settings))?;
         if given.is_empty() {
             return Err(invalid_request("no settings to update"));
         }
-        self.change_each(indices, timeout, |index| {
-            let exists = |name: &str| index.settings.given().keys().any(|had| unprefixed(had) == unprefixed(name));
-            let changes = given.iter().filter(|(name, _)| !(preserve_existing && exists(name)));
-            let settings: Value = changes.map(|(name, text)| (name.clone(), text.clone())).collect();
-            index.settings.updated(&settings)?;
-            Ok(Command::UpdateSettings { index: index.uuid, settings })
+        self.change_each(&indices.expecting_some(), timeout, |_, index| {
+            if !given.keys().all(|name| name.starts_with("index.blocks.")) {
+                index.settings.check_blocks(Use::WriteMetadata, &index.name)?;
+            }
+            let mut changes = given.clone();
+            changes.retain(|name, _| !(preserve_existing && index.settings.given().contains_key(name)));
+            if changes.is_empty() {
+                return Ok(None);
+            }
+            let settings = json!(changes);
+            if !index.closed {
+                IndexSettings::check_dynamic(&settings)?;
+            }
+            Schema::check(&index.mapping, &index.settings.updated(&settings)?)?;
+            Ok(Some(Command::UpdateSettings { index: index.uuid, settings }))
+        })
+        .await
+    }
+
+    /// Sets or lifts one of the `index.blocks` settings.
+    pub async fn set_block(
+        &self,
+        indices: &IndexSelector,
+        (block, is_set): (&str, bool),
+        timeout: Duration,
+    ) -> Result<Changed, ApiError> {
+        check_destructive(&*self.state_within(timeout).await?, indices)?;
+        let settings = json!({ format!("index.blocks.{block}"): is_set.then_some(true) });
+        self.put_settings(&indices.expanding(ExpandWildcards::OPEN), &settings, false, timeout).await
+    }
+
+    pub async fn set_closed(
+        &self,
+        indices: &IndexSelector,
+        closed: bool,
+        timeout: Duration,
+    ) -> Result<Changed, ApiError> {
+        check_destructive(&*self.state_within(timeout).await?, indices)?;
+        let indices = indices.expanding(if closed { ExpandWildcards::OPEN } else { ExpandWildcards::CLOSED });
+        self.change_each(&indices, timeout, |state, index| {
+            index.settings.check_blocks(Use::WriteMetadata, &index.name)?;
+            if closed && state.catalog.streams.values().any(|stream| stream.indices.last() == Some(&index.name)) {
+                let reason = format!("cannot close [{}]: it is the write index of a data stream", index.name);
+                return Err(ErrorKind::IllegalArgument.because(reason));
+            }
+            Ok(Some(Command::SetClosed { index: index.uuid, closed }))
+        })
+        .await
+    }
+
+    /// Whether the indices of a change had enough active copies in time. `None`: each index's own setting.
+    pub async fn await_active_copies(
+        &self,
+        changed: &Changed,
+        wanted: Option<ActiveShards>,
+        timeout: Duration,
+    ) -> bool {
+        waiting::within(timeout, self.0.control.watch(), |state| {
+            let mut indices = changed.indices.iter().filter_map(|name| state.index_named(name));
+            indices.all(|index| has_active_copies(state, index, wanted))
         })
         .await
     }
@@ -96,13 +151,14 @@ impl Node {
         &self,
         indices: &IndexSelector,
         timeout: Duration,
-        plan: impl Fn(&IndexRecord) -> Result<Command, ApiError>,
-    ) -> Result<bool, ApiError> {
-        let indices =
-            self.resolver(&*self.state_within(timeout).await?).indices(&indices.expecting_some(), Purpose::Manage)?;
-        let commands = indices.iter().map(|index| plan(index)).collect::<Result<Vec<_>, _>>()?;
-        let outcomes = join_all(commands.into_iter().map(|command| self.submit(command, timeout))).await;
-        outcomes.into_iter().try_fold(true, |all, acknowledged| Ok(acknowledged? && all))
+        plan: impl Fn(&ClusterState, &IndexRecord) -> Result<Option<Command>, ApiError>,
+    ) -> Result<Changed, ApiError> {
+        let state = self.state_within(timeout).await?;
+        let indices = self.resolver(&state).indices(indices, Purpose::Manage)?;
+        let commands = indices.iter().map(|index| plan(&state, index)).collect::<Result<Vec<_>, _>>()?;
+        let outcomes = join_all(commands.into_iter().flatten().map(|command| self.submit(command, timeout))).await;
+        let acknowledged = outcomes.into_iter().try_fold(true, |all, one| one.map(|one| one && all))?;
+        Ok(Changed { indices: indices.iter().map(|index| index.name.clone()).collect(), acknowledged })
     }
 
     pub(super) async fn submit(&self, command: Command, timeout: Duration) -> Result<bool, ApiError> {
@@ -110,45 +166,40 @@ impl Node {
     }
 }
 
-fn creation(request: &CreateIndex, created_ms: u64) -> Result<Command, ApiError> {
-    validate_index_name(&request.name)?;
-    let settings = IndexSettings::parse(&request.settings)?;
-    let mapping = Mapping::default().merged(&request.mappings, &settings)?;
-    let copies = settings.number_of_replicas.saturating_add(1);
-    let awaited = request.wait_for_active_shards.map_or(0, |wanted| wanted.required(copies));
-    if awaited > copies && settings.auto_expand_replicas.is_none() {
-        return Err(ErrorKind::IllegalArgument.because(format!(
-            "invalid wait_for_active_shards[{awaited}]: cannot be greater than number of shard copies [{copies}]"
-        )));
+/// Elsewhere no name means every index, which is too much to destroy by omission.
+pub(super) fn check_destructive(state: &ClusterState, selector: &IndexSelector) -> Result<(), ApiError> {
+    if selector.expressions.is_empty() {
+        return Err(invalid_request("index / indices is missing"));
     }
-    Ok(Command::CreateIndex {
-        name: request.name.clone(),
-        settings: settings.into(),
-        mapping: mapping.into(),
-        created_ms,
-        changes: Vec::new(),
-        origin: None,
-    })
+    let has_pattern = selector.expressions.iter().any(|given| given == "_all" || given.contains('*'));
+    if has_pattern && state.catalog.settings.effective().destructive_requires_name {
+        return Err(ErrorKind::IllegalArgument.because("Wildcard expressions or all indices are not allowed"));
+    }
+    Ok(())
 }
 
-fn has_active_copies(state: &ClusterState, index: &IndexRecord, wanted: Option<ActiveShards>) -> bool {
-    let needed = wanted.unwrap_or(index.settings.wait_for_active_shards).required(index.wanted_copies() as u32);
-    index.layout.shards.iter().all(|shard| state.shard_health(index, shard).active >= needed)
-}
-
-fn unprefixed(setting: &str) -> &str {
-    setting.strip_prefix("index.").unwrap_or(setting)
-}
-
-pub(super) fn describe(state: &ClusterState, index: &IndexRecord) -> IndexDescription {
-    IndexDescription {
+pub(super) fn describe_all(state: &ClusterState, indices: &[Arc<IndexRecord>]) -> Vec<IndexDescription> {
+    let describe = |index: &Arc<IndexRecord>| IndexDescription {
         name: index.name.clone(),
         uuid: index.uuid,
         created_ms: index.created_ms,
         settings: Arc::clone(&index.settings),
         mapping: Arc::clone(&index.mapping),
         closed: index.closed,
-        aliases: state.catalog.aliases_of(&index.name).map(|(name, alias)| (name.clone(), alias.clone())).collect(),
-        data_stream: state.catalog.stream_of(&index.name).cloned(),
+        aliases: Aliases::new(),
+        data_stream: None,
+    };
+    let mut described: Vec<_> = indices.iter().map(describe).collect();
+    let positions: HashMap<_, _> = indices.iter().map(|index| &index.name).zip(0..).collect();
+    for (name, targets) in &state.catalog.aliases {
+        for (&at, alias) in targets.iter().filter_map(|(target, alias)| Some((positions.get(target)?, alias))) {
+            described[at].aliases.insert(name.clone(), alias.clone());
+        }
     }
+    for (name, stream) in &state.catalog.streams {
+        for &at in stream.indices.iter().filter_map(|index| positions.get(index)) {
+            described[at].data_stream = Some(name.clone());
+        }
+    }
+    described
 }

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use futures::future::join_all;
 use skerry_cluster::state::{ClusterState, CopyStatus, IndexRecord};
 use skerry_dsl::ShardSummary;
-use skerry_model::api::{CopyPreference, Figures, IndexSelector, Purpose};
+use skerry_model::api::{CopyPreference, ExpandWildcards, Figures, IndexSelector, Purpose};
 use skerry_model::{ApiError, NodeId, ShardId};
 use skerry_transport::CallError;
 use tokio::time::timeout;
 
 use super::allocation::copy_report;
 use super::copies::has_serving_copy;
-use super::indices::describe;
+use super::indices::describe_all;
 use super::reads::{Setback, per_shard};
 use super::{READ_PATIENCE, is_replaced, located};
 use crate::Node;
-use crate::reports::{IndexStats, StatsResponse};
+use crate::reports::{ClusterView, IndexStats, StatsResponse};
 use crate::serving::calls::{FlushShards, MeasureCopies, RefreshShards};
 
 /// Some indices, as one state shows them.
@@ -72,20 +72,14 @@ impl Node {
             Ok(copies) => copies.get(&shard).copied().map(Ok),
             Err(error) => Some(Err(error.clone())),
         };
-        let stats = |index: &Arc<IndexRecord>| {
-            let report = |(shard, status): (ShardId, CopyStatus)| {
-                let figures = status.node.and_then(|node| figures(shard, node)?.ok());
-                copy_report(&selection.state, shard, status, figures)
-            };
-            let health = selection.state.index_health(index).status;
-            IndexStats {
-                index: describe(&selection.state, index),
-                health,
-                copies: selection.copies(index).map(report).collect(),
-            }
-        };
         let shards = selection.summarise(|shard, node| Some(figures(shard, node)?.map(drop)));
-        Ok(StatsResponse { shards, indices: selection.indices.iter().map(stats).collect() })
+        Ok(StatsResponse { shards, indices: selection.report(|shard, node| figures(shard, node)?.ok()) })
+    }
+
+    pub async fn cluster_view(&self, indices: &IndexSelector) -> Result<ClusterView, ApiError> {
+        let selection = self.select(&indices.expanding(ExpandWildcards::ALL), Purpose::Monitor).await?;
+        let ClusterState { epoch, version, .. } = *selection.state;
+        Ok(ClusterView { epoch: epoch.0, version, indices: selection.report(|_, _| None) })
     }
 
     pub(super) async fn measure_on(
@@ -107,6 +101,17 @@ impl Node {
 }
 
 impl Selection {
+    fn report(&self, figures: impl Fn(ShardId, NodeId) -> Option<Figures>) -> Vec<IndexStats> {
+        let copy = |(shard, status): (ShardId, CopyStatus)| {
+            copy_report(&self.state, shard, status, status.node.and_then(|node| figures(shard, node)))
+        };
+        let stats = |(record, index): (&Arc<IndexRecord>, _)| {
+            let health = self.state.index_health(record).status;
+            IndexStats { index, health, copies: self.copies(record).map(copy).collect() }
+        };
+        self.indices.iter().zip(describe_all(&self.state, &self.indices)).map(stats).collect()
+    }
+
     fn serving_shards(&self) -> Vec<ShardId> {
         let shards = self.indices.iter().flat_map(|index| index.shards());
         shards.map(|(id, _)| id).filter(|&id| has_serving_copy(&self.state, id)).collect()

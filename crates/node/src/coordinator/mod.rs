@@ -1,10 +1,12 @@
 //! Any node coordinates any request: it resolves index names, finds the shard copies, calls their nodes, tries
 //! again where that is safe, and puts the answer together. Each file adds its operations to [`Node`].
 
+mod aliases;
 mod allocation;
 mod analyze;
 mod bulk;
 mod copies;
+mod creation;
 mod get;
 mod health;
 mod ids;
@@ -17,7 +19,10 @@ mod rerouting;
 mod reshard;
 mod resolve;
 mod resources;
+mod rollover;
 mod search;
+mod streams;
+mod templates;
 mod waiting;
 
 #[cfg(test)]
@@ -30,9 +35,13 @@ use skerry_cluster::state::{ClusterState, IndexRecord};
 use skerry_model::{ApiError, ErrorKind, NodeId, ShardId};
 use skerry_transport::{Call, CallError, Peer};
 
+pub use self::aliases::{AliasAction, ResolvedNames};
 pub(crate) use self::ids::IdGenerator;
+pub use self::indices::Changed;
 pub(crate) use self::load::Loads;
 pub use self::resolve::Permit;
+pub use self::rollover::{RolledOver, Rollover, RolloverCondition};
+pub use self::streams::{BackingChange, StreamDescription};
 use crate::Node;
 
 /// How long a read waits for trouble to pass, such as a change of master or a copy that is still opening.

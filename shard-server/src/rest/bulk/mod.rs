@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -29,7 +30,10 @@ pub async fn bulk(mut request: Request) -> Result<Reply, ApiError> {
         index: request.path.index.as_str().into(),
         routing: request.params.text("routing"),
         source_filter: request.params.source_filter().map(Arc::new),
+        require_alias: request.params.flag("require_alias")?,
+        require_data_stream: request.params.flag("require_data_stream")?,
     };
+    request.params.only("list_executed_pipelines", "false")?;
     let body = request.required_body()?;
     let items = sized(body.len(), || parse(&body, &defaults))?;
     let response = request.node()?.bulk(items, options).await?;
@@ -60,10 +64,13 @@ fn write_item(outcome: &WriteOutcome, out: &mut Vec<u8>) {
 }
 
 /// What the URL says of every item that does not say otherwise.
+#[derive(Default)]
 struct Defaults {
     index: Arc<str>,
     routing: Option<String>,
     source_filter: Option<Arc<SourceFilter>>,
+    require_alias: bool,
+    require_data_stream: bool,
 }
 
 #[derive(Deserialize)]
@@ -81,6 +88,7 @@ struct Metadata<'a> {
     #[serde(borrow)]
     _index: Option<Text<'a>>,
     _id: Option<Text<'a>>,
+    #[serde(alias = "_routing")]
     routing: Option<Text<'a>>,
     version: Option<Text<'a>>,
     version_type: Option<Text<'a>>,
@@ -88,6 +96,8 @@ struct Metadata<'a> {
     if_primary_term: Option<Text<'a>>,
     pipeline: Option<Text<'a>>,
     require_alias: Option<bool>,
+    require_data_stream: Option<bool>,
+    dynamic_templates: Option<BTreeMap<String, IgnoredAny>>,
     _source: Option<Box<Value>>,
     /// Old shippers still send a type.
     _type: Option<IgnoredAny>,
@@ -151,8 +161,8 @@ impl<'a> Parser<'a> {
         if metadata.pipeline.is_some_and(|Text(name)| name != "_none") {
             return Err(unsupported("[pipeline]"));
         }
-        if metadata.require_alias == Some(true) {
-            return Err(unsupported("[require_alias]"));
+        if metadata.dynamic_templates.is_some_and(|named| !named.is_empty()) {
+            return Err(unsupported("[dynamic_templates] in a bulk action"));
         }
         let versioning = Versioning {
             version: body::number("version", metadata.version)?,
@@ -162,7 +172,9 @@ impl<'a> Parser<'a> {
         };
         let routing = metadata.routing.map(Text::owned).or_else(|| self.defaults.routing.clone());
         let item = WriteItem::new(self.index(metadata._index), metadata._id.map(Text::owned), action);
-        Ok(WriteItem { routing, versioning, ..item })
+        let require_alias = metadata.require_alias.unwrap_or(self.defaults.require_alias);
+        let require_data_stream = metadata.require_data_stream.unwrap_or(self.defaults.require_data_stream);
+        Ok(WriteItem { routing, versioning, require_alias, require_data_stream, ..item })
     }
 
     fn index(&mut self, named: Option<Text>) -> Arc<str> {

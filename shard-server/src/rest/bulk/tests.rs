@@ -7,7 +7,7 @@ use skerry_model::write::Update;
 use super::*;
 
 fn items(body: &str) -> Result<Vec<WriteItem>, ApiError> {
-    parse(&body.to_owned().into(), &Defaults { index: "default".into(), routing: None, source_filter: None })
+    parse(&body.to_owned().into(), &Defaults { index: "default".into(), ..Defaults::default() })
 }
 
 fn item(index: &str, id: Option<&str>, action: Action) -> WriteItem {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use skerry_model::ApiError;
-use skerry_model::api::Figures;
+use skerry_model::api::{ExpandWildcards, Figures};
 use skerry_node::reports::{CopyReport, IndexStats, NodeReport};
 
 use super::cluster::ip;
@@ -12,7 +12,7 @@ use crate::rest::{Reply, Request};
 
 const INDICES: &[Column<IndexStats>] = &[
     Column::shown("health,h", "green, yellow or red", |it| Cell::text(it.health.name())),
-    Column::shown("status,s", "open or closed", |_| Cell::text("open")),
+    Column::shown("status,s", "open or closed", |it| Cell::text(if it.index.closed { "close" } else { "open" })),
     Column::shown("index,i,idx", "index name", |it| Cell::text(&it.index.name)),
     Column::shown("uuid,id", "index uuid", |it| Cell::text(it.index.uuid)),
     Column::shown("pri,p,shards.primary", "primary shards", |it| Cell::count(it.index.settings.number_of_shards)),
@@ -33,7 +33,7 @@ pub async fn indices(mut request: Request) -> Result<Reply, ApiError> {
     let health = request.params.choice("health", &STATUSES)?;
     // It adds a primaries-only twin of columns that this table lacks.
     request.params.ignore(&["pri"]);
-    let mut rows = request.node()?.stats(&indices).await?.indices;
+    let mut rows = request.node()?.stats(&indices.expanding(ExpandWildcards::VISIBLE)).await?.indices;
     rows.retain(|row| health.is_none_or(|wanted| row.health == wanted));
     Ok(table.reply(rows))
 }
@@ -69,7 +69,7 @@ const SHARDS: &[Column<CopyRow>] = &[
 pub async fn shards(mut request: Request) -> Result<Reply, ApiError> {
     let (table, indices) = (Table::new(SHARDS, &mut request)?, request.indices()?);
     let rows =
-        request.node()?.stats(&indices).await?.indices.into_iter().flat_map(|stats| {
+        request.node()?.stats(&indices.expanding(ExpandWildcards::ALL)).await?.indices.into_iter().flat_map(|stats| {
             stats.copies.into_iter().map(move |copy| CopyRow { index: stats.index.name.clone(), copy })
         });
     Ok(table.reply(rows.collect()))

@@ -2,12 +2,14 @@
 
 mod cluster;
 mod indices;
+mod names;
 mod table;
 
 use skerry_model::ApiError;
 
 pub use self::cluster::{count, health, master, nodes};
 pub use self::indices::{indices, shards};
+pub use self::names::{aliases, templates};
 use super::{Reply, Request, routes};
 
 pub async fn list(mut request: Request) -> Result<Reply, ApiError> {
