@@ -8,6 +8,15 @@ image:
 # For the operator's pod alone. A SearchCluster has its own spec.imagePullSecrets.
 imagePullSecrets: []
 
+# The operator's pods elect a leader, and the others stand by. Clusters serve and fail over without any.
+replicas: 1
+
+# The only namespace to serve, which also confines the operator's permissions to it. Empty serves all.
+watchNamespace: ""
+
+# Whether the operator may read Kubernetes nodes, which needs a ClusterRole. Without that, pods know no zone.
+readNodes: true
+
 # The DNS domain of the Kubernetes cluster, for the names in certificates.
 clusterDomain: cluster.local
 
@@ -21,6 +30,18 @@ resources:
   limits:
     memory: 512Mi
 
+networkPolicy:
+  enabled: false
+  # Who may scrape the operator's /metrics, as NetworkPolicy peers. Nothing else may reach its pods.
+  scrapers: []
+  # The namespaces whose Skerry pods get a policy too: port 9300 is then open only to Skerry pods of that namespace.
+  clusterNamespaces: []
+  # Who may reach ports 9200 and 9400 of those pods, besides the operator. The default is their own namespace.
+  clients:
+    - podSelector: {}
+
+podAnnotations: {}
+priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}

@@ -19,8 +19,16 @@ spec:
       resources:
         requests: {cpu: 250m, memory: 1Gi}
         limits: {memory: 1Gi}
+    - name: warm
+      replicas: 2
+      roles: [data]
+      tier: warm
+      storage:
+        size: 100Gi
+      podTemplate:
+        spec:
+          tolerations:
+            - {key: example.com/slow-disks, operator: Exists}
     - name: front
       replicas: 1
       roles: []
-      storage:
-        size: 1Gi

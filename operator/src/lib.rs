@@ -1,26 +1,20 @@
 //! Runs Skerry clusters on Kubernetes.
 //!
-//! Each pass over a `SearchCluster` has four steps, and keeps nothing for the next pass:
-//!
-//! 1. `observe` reads its objects, and asks the cluster who has joined it.
-//! 2. `plan` compares them with what `objects` wants, and returns the steps to take or the reason to take none.
-//! 3. `apply` takes the steps. Each is safe to repeat.
-//! 4. `status` says how far the cluster is from its spec.
+//! `cluster`, `index` and `config` each follow one kind of resource. A pass over a resource observes, plans with pure
+//! functions, applies steps that are safe to repeat, and says in the status how far the resource is from its spec. So
+//! the operator may die at any point, and the next pass goes on from what it finds.
 
-mod apply;
-mod certificates;
+mod admin;
+mod cluster;
+mod conditions;
+mod config;
+mod context;
 mod controller;
-mod credentials;
+mod directory;
 mod drift;
-mod events;
-#[cfg(test)]
-mod fixtures;
-mod names;
-mod objects;
-mod observe;
-mod plan;
-mod refusal;
-mod report;
-mod status;
+mod election;
+mod index;
+mod monitoring;
 
-pub use controller::{Settings, run};
+pub use context::Settings;
+pub use controller::run;

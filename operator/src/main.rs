@@ -1,16 +1,30 @@
+use std::net::SocketAddr;
+
 use anyhow::{Context, anyhow};
 use clap::{Args, Parser};
 use k8s_openapi::api::core::v1::Pod;
-use kube::{Api, Client};
+use kube::{Api, Client, Config};
 use skerry_operator::Settings;
 use tracing_subscriber::EnvFilter;
 
-/// Runs the SearchClusters of every namespace.
+/// Runs SearchClusters, with their SearchIndices and SearchConfigs.
 #[derive(Parser)]
 #[command(version)]
 struct Flags {
     #[command(flatten)]
     image: DefaultImage,
+
+    /// The only namespace to serve [default: all]
+    #[arg(long, env = "SKERRY_WATCH_NAMESPACE")]
+    watch_namespace: Option<String>,
+
+    /// The Lease, in the operator's own namespace, through which its pods elect a leader
+    #[arg(long, env = "SKERRY_LEASE", default_value = "skerry-operator")]
+    lease: String,
+
+    /// Where to serve /healthz and /metrics
+    #[arg(long, env = "SKERRY_MONITORING", value_name = "IP:PORT", default_value = "127.0.0.1:8080")]
+    monitoring: SocketAddr,
 
     /// The DNS domain of the Kubernetes cluster, for the names in certificates
     #[arg(long, env = "SKERRY_CLUSTER_DOMAIN", default_value = "cluster.local")]
@@ -54,9 +68,18 @@ async fn main() -> anyhow::Result<()> {
     )]
     rustls::crypto::ring::default_provider().install_default().map_err(|_| anyhow!("cannot set up TLS"))?;
 
-    let client = Client::try_default().await.context("cannot configure a Kubernetes client")?;
-    let default_image = flags.image.resolve(&client).await?;
-    tracing::info!(default_image, "watching SearchClusters");
-    skerry_operator::run(client, Settings { default_image, cluster_domain: flags.cluster_domain }).await;
-    Ok(())
+    let mut config = Config::infer().await.context("cannot configure a Kubernetes client")?;
+    // A write that is refused is planned again, from what is true by then.
+    config.default_retry = false;
+    let client = Client::try_from(config)?;
+    let settings = Settings {
+        identity: flags.image.pod.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
+        default_image: flags.image.resolve(&client).await?,
+        cluster_domain: flags.cluster_domain,
+        namespace: flags.watch_namespace,
+        lease: flags.lease,
+        monitoring: flags.monitoring,
+    };
+    tracing::info!(default_image = settings.default_image, namespace = settings.namespace, "starting");
+    skerry_operator::run(client, settings).await
 }

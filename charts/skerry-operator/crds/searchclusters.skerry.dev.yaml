@@ -72,11 +72,16 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     podTemplate:
-                      description: "Not supported: a pool that sets it is refused."
+                      description: |-
+                        A pod template (`metadata` and `spec`) that is laid over the operator's. Containers, volumes and variables
+                        are matched by name, and the server's container is `skerry`. With other containers in the pod, the server runs
+                        as a native sidecar, which starts before them and stops after them.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     replicas:
-                      description: The number of pods. In a pool with the data role it can grow, but not shrink.
+                      description: >-
+                        The number of pods. Pods that are no longer wanted are emptied of their shards
+                        first.
                       format: int32
                       maximum: 1000.0
                       minimum: 0.0
@@ -106,39 +111,62 @@ spec:
                       - data
                       - ingest
                       description: |-
-                        What the pods do: a `master` may be elected to lead the cluster, `data` holds shards, and `ingest` prepares
-                        documents. With an empty list they only coordinate requests. The data role cannot be taken away.
+                        What the pods do: a `master` may be elected to lead the cluster, `data` holds shards, `ingest` prepares
+                        documents, and `search` holds read-only copies. With an empty list they only coordinate requests.
                       items:
                         enum:
                         - master
                         - data
                         - ingest
+                        - search
                         type: string
-                      maxItems: 3
+                      maxItems: 4
                       type: array
                       x-kubernetes-list-type: set
+                    searchIndices:
+                      description: |-
+                        The indices of which each pod with the search role holds a read-only copy, as names or patterns such as
+                        `logs-*`. Defaults to all.
+                      items:
+                        maxLength: 255
+                        pattern: ^[^, $]+$
+                        type: string
+                      maxItems: 100
+                      minItems: 1
+                      type: array
                     storage:
-                      default:
-                        size: 10Gi
-                      description: The volume of each pod. It cannot be changed once the pool exists.
+                      description: >-
+                        The volume of each pod. Defaults to 10Gi with the master or data role, and
+                        otherwise to an `emptyDir`.
+                      nullable: true
                       properties:
+                        replaceAfter:
+                          description: |-
+                            For local disks: once a pod has been unschedulable for this long, such as `15m`, its volume is deleted so that
+                            it can start elsewhere. That happens only while every shard has a primary on another pod. By default it never
+                            happens.
+                          nullable: true
+                          pattern: ^[1-9][0-9]{0,3}[smhd]$
+                          type: string
                         size:
-                          description: The size to claim, such as `100Gi`.
+                          description: >-
+                            The size to claim, such as `100Gi`. It can grow if the StorageClass allows
+                            that, but not shrink.
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[mkMGTPE]|[eE][0-9]+)?$
                           x-kubernetes-int-or-string: true
                         storageClassName:
-                          description: >-
-                            The StorageClass to claim from. Defaults to the Kubernetes cluster's default
-                            class.
+                          description: |-
+                            The StorageClass to claim from. Defaults to the Kubernetes cluster's default class. To change it, add a pool with
+                            the new class and remove this one.
                           nullable: true
                           type: string
                       required:
                       - size
                       type: object
                     tier:
-                      description: >-
-                        A name for the pool's class of hardware, such as `hot` or `warm`, which its
-                        nodes report as their tier.
+                      description: |-
+                        A name for the pool's class of hardware, such as `hot` or `warm`. An index chooses among tiers with the
+                        setting `index.routing.allocation.include._tier_preference`.
                       maxLength: 63
                       nullable: true
                       pattern: ^[a-z0-9]([-a-z0-9_]*[a-z0-9])?$
@@ -148,9 +176,10 @@ spec:
                   - replicas
                   type: object
                   x-kubernetes-validations:
-                  - fieldPath: .podTemplate
-                    message: podTemplate is not supported
-                    rule: "!has(self.podTemplate)"
+                  - message: searchIndices needs the search role
+                    rule: "!has(self.searchIndices) || 'search' in self.roles"
+                  - message: "a pool holds either data or read-only copies: give it the data role or the search role"
+                    rule: "!('search' in self.roles && 'data' in self.roles)"
                 maxItems: 32
                 minItems: 1
                 type: array
@@ -162,6 +191,28 @@ spec:
                   rule: self.exists(pool, pool.replicas > 0 && 'master' in pool.roles)
                 - message: at least one pod needs the data role
                   rule: self.exists(pool, pool.replicas > 0 && 'data' in pool.roles)
+              tls:
+                description: >-
+                  The certificates of REST, gRPC and the links between pods. By default the
+                  operator issues and renews them all.
+                nullable: true
+                properties:
+                  certificateLifetime:
+                    description: |-
+                      How long the certificate that the operator issues lasts, in minutes, hours or days. Defaults to `365d`. It is
+                      renewed when a third is left.
+                    nullable: true
+                    pattern: ^[1-9][0-9]{0,3}[mhd]$
+                    type: string
+                  secretName:
+                    description: |-
+                      A Secret in this namespace with `tls.crt`, `tls.key` and optionally `ca.crt`, such as cert-manager writes. REST
+                      and gRPC serve that certificate, and follow its renewals. The links between pods keep the operator's.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                type: object
             required:
             - nodePools
             type: object

@@ -6,10 +6,7 @@ metadata:
   labels:
     {{- include "skerry.labels" . | nindent 4 }}
 spec:
-  # One at a time: two versions of the operator would undo each other's work.
-  replicas: 1
-  strategy:
-    type: Recreate
+  replicas: {{ .Values.replicas }}
   selector:
     matchLabels:
       {{- include "skerry.selector" . | nindent 6 }}
@@ -17,6 +14,10 @@ spec:
     metadata:
       labels:
         {{- include "skerry.labels" . | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       serviceAccountName: {{ include "skerry.name" . }}
       enableServiceLinks: false
@@ -36,10 +37,28 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.name
+            - name: SKERRY_LEASE
+              value: {{ include "skerry.name" . }}
+            - name: SKERRY_MONITORING
+              value: 0.0.0.0:8080
+            {{- with .Values.watchNamespace }}
+            - name: SKERRY_WATCH_NAMESPACE
+              value: {{ . | quote }}
+            {{- end }}
             - name: SKERRY_CLUSTER_DOMAIN
               value: {{ .Values.clusterDomain | quote }}
             - name: SKERRY_LOG
               value: {{ .Values.logLevel | quote }}
+          ports:
+            - name: metrics
+              containerPort: 8080
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -48,7 +67,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-      {{- range $field, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- with $value }}
       {{ $field }}:
         {{- toYaml . | nindent 8 }}
