@@ -22,10 +22,11 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [skerry.dev]
-    resources: [searchclusters]
+    resources: [searchclusters, searchindices, searchconfigs]
     verbs: [get, list, watch]
+  # The last two are for finalizers.
   - apiGroups: [skerry.dev]
-    resources: [searchclusters/status]
+    resources: [searchclusters/status, searchindices/status, searchconfigs/status, searchindices, searchconfigs]
     verbs: [patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
@@ -43,24 +44,45 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, patch]
-  # To report on pods, and to label each with the zone of its node.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, create, patch]
+  # To label pods with their zones, and to replace them.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, patch, delete]
   - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get]
-  # To keep a cluster off the volumes of another.
+    resources: [pods/eviction]
+    verbs: [create]
+  # To expand volumes, and to delete those of drained pods.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [list]
+    verbs: [list, patch, delete]
   # Only to be granted to a cluster's pods: Kubernetes lets no one grant what they lack.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [update]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, watch, update]
   - apiGroups: [skerry.dev]
     resources: [searchstates]
     verbs: [get, list, create, update, delete]
+---
+# Source: skerry-operator/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: skerry-operator-skerry-system-nodes
+  labels:
+    app.kubernetes.io/name: skerry-operator
+    app.kubernetes.io/instance: "skerry"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # To learn the zone of a pod.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
 ---
 # Source: skerry-operator/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -79,7 +101,68 @@ subjects:
   - kind: ServiceAccount
     name: skerry-operator
     namespace: "skerry-system"
+---
+# Source: skerry-operator/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: skerry-operator-skerry-system-nodes
+  labels:
+    app.kubernetes.io/name: skerry-operator
+    app.kubernetes.io/instance: "skerry"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: skerry-operator-skerry-system-nodes
+subjects:
+  - kind: ServiceAccount
+    name: skerry-operator
+    namespace: "skerry-system"
 
+---
+# Source: skerry-operator/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: skerry-operator-own
+  namespace: "skerry-system"
+  labels:
+    app.kubernetes.io/name: skerry-operator
+    app.kubernetes.io/instance: "skerry"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # The election of a leader. RBAC cannot limit create by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [skerry-operator]
+    verbs: [get, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  # To learn its own image.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+---
+# Source: skerry-operator/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: skerry-operator-own
+  namespace: "skerry-system"
+  labels:
+    app.kubernetes.io/name: skerry-operator
+    app.kubernetes.io/instance: "skerry"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: skerry-operator-own
+subjects:
+  - kind: ServiceAccount
+    name: skerry-operator
+    namespace: "skerry-system"
 ---
 # Source: skerry-operator/templates/deployment.yaml
 apiVersion: apps/v1
@@ -92,10 +175,7 @@ metadata:
     app.kubernetes.io/instance: "skerry"
     app.kubernetes.io/version: "0.1.0"
 spec:
-  # One at a time: two versions of the operator would undo each other's work.
   replicas: 1
-  strategy:
-    type: Recreate
   selector:
     matchLabels:
       app.kubernetes.io/name: skerry-operator
@@ -125,10 +205,24 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.name
+            - name: SKERRY_LEASE
+              value: skerry-operator
+            - name: SKERRY_MONITORING
+              value: 0.0.0.0:8080
             - name: SKERRY_CLUSTER_DOMAIN
               value: "cluster.local"
             - name: SKERRY_LOG
               value: "info"
+          ports:
+            - name: metrics
+              containerPort: 8080
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
           resources:
             limits:
               memory: 512Mi

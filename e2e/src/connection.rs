@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::tls::TlsInfo;
 use reqwest::{Certificate, Client, Method};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -62,7 +63,8 @@ impl Connection {
         let ca_file = NamedTempFile::new().expect("a temporary file can be made");
         fs::write(&ca_file, ca.as_deref().unwrap_or_default()).expect("a temporary file can be written");
         let client = Client::builder()
-            .tls_certs_only(ca.map(|ca| Certificate::from_pem(ca.as_bytes()).expect("ca.crt is a certificate")))
+            .tls_certs_only(Certificate::from_pem_bundle(ca.unwrap_or_default().as_bytes()).expect("ca.crt is PEM"))
+            .tls_info(true)
             .no_proxy()
             // A kept connection would pin a Service to one pod, and outlive that pod.
             .pool_max_idle_per_host(0)
@@ -90,6 +92,18 @@ impl Connection {
             reqwest::Result::Ok((response.status().as_u16(), response.json().await?))
         };
         self.runtime.block_on(exchange).map_err(|error| format!("{error:?}"))
+    }
+
+    /// The certificate that the node shows, as DER.
+    pub fn certificate(&self) -> Result<Vec<u8>, String> {
+        let probe = async { self.client.get(format!("{}/_skerry/live", self.route.rest)).send().await };
+        let response = self.runtime.block_on(probe).map_err(|error| format!("{error:?}"))?;
+        let shown = response.extensions().get::<TlsInfo>().and_then(TlsInfo::peer_certificate);
+        Ok(shown.expect("the connection uses TLS").to_vec())
+    }
+
+    pub fn url(&self) -> &str {
+        &self.route.rest
     }
 
     pub fn try_call(&self, request: &str, body: &str) -> Result<Value, String> {
@@ -140,10 +154,15 @@ impl Connection {
     /// Waits until the cluster is green, with three nodes and no copy on the move.
     #[track_caller]
     pub fn await_green(&self) {
+        self.await_green_with(3);
+    }
+
+    #[track_caller]
+    pub fn await_green_with(&self, nodes: usize) {
         wait_for("green health", || {
             let health = self.try_call("GET /_cluster/health", "")?;
             let is_still = health["relocating_shards"] == 0 && health["initializing_shards"] == 0;
-            let is_green = health["status"] == "green" && health["number_of_nodes"] == 3;
+            let is_green = health["status"] == "green" && health["number_of_nodes"] == nodes;
             if is_green && is_still { Ok(()) } else { Err(health.to_string()) }
         });
     }
@@ -163,7 +182,7 @@ impl Connection {
     }
 
     pub fn placement(&self, index: &str) -> Vec<ShardCopy> {
-        let rows = self.call(&format!("GET /_cat/shards/{index}?format=json"), "");
+        let rows = self.call(&format!("GET /_cat/shards/{index}?format=json&h=shard,prirep,state,node"), "");
         let mut copies: Vec<ShardCopy> = serde_json::from_value(rows).expect("_cat/shards lists copies");
         copies.sort();
         copies

@@ -12,12 +12,35 @@ use crate::connection::Connection;
 use crate::processes::Processes;
 use crate::tools::{command, run, setting};
 
-const FIXED_DOCUMENTS: u32 = 4000;
-const LONGEST_RUN: Duration = Duration::from_secs(300);
+const LONGEST_RUN: Duration = Duration::from_secs(900);
+
+/// What the checker does.
+#[derive(Clone, Copy)]
+pub struct Load<'a> {
+    pub index: &'a str,
+    /// How many are loaded first, and counted by every search.
+    pub documents: u32,
+    /// After this long a request counts as failed.
+    pub timeout_seconds: u32,
+}
+
+impl<'a> Load<'a> {
+    /// For faults, where a client gives up soon and tries another node.
+    pub fn impatient(index: &'a str) -> Self {
+        Self { index, documents: 4000, timeout_seconds: 1 }
+    }
+
+    /// For planned changes, where no request may fail.
+    pub fn patient(index: &'a str) -> Self {
+        Self { timeout_seconds: 30, ..Self::impatient(index) }
+    }
+}
 
 pub struct History {
     checker: Child,
     output: Lines<BufReader<ChildStdout>>,
+    /// It owns the file of the authority's certificate, which the checker reads for each connection.
+    _connection: Connection,
 }
 
 impl History {
@@ -33,60 +56,68 @@ impl History {
         );
     }
 
-    /// Returns once the load is on. `launcher` is the words, if any, that run the checker elsewhere.
-    pub fn start(
-        cluster: &Cluster,
-        connection: &Connection,
-        launcher: &str,
-        index: &str,
-        length: Duration,
-        request_timeout: Duration,
-    ) -> Self {
-        let mut checker = checker(launcher, index, length, request_timeout);
-        checker.arg("--user").args(&connection.login).arg("--ca").arg(connection.ca_file.path());
-        // Not the Service: a pod that is cut off has to go on getting requests.
-        checker.args(cluster.pods("/status/podIP").values().map(|ip| format!("https://{ip}:9200")));
-        Self::spawn(checker, index)
+    /// Puts the load on each pod, since one that is cut off has to go on getting requests. `launcher` is the words, if
+    /// any, that run the checker elsewhere.
+    pub fn on_pods(cluster: &Cluster, launcher: &str, load: Load) -> Self {
+        let urls = cluster.pods("/status/podIP").into_values().map(|ip| format!("https://{ip}:9200"));
+        let connection = cluster.connect();
+        Self::spawn(checker(launcher, load, &connection, urls), connection)
     }
 
-    /// Returns once the load is on, which lasts until [`stop`](Self::stop).
-    pub fn start_on(processes: &Processes, index: &str) -> Self {
-        let mut checker = checker("", index, LONGEST_RUN, Duration::from_secs(1));
-        checker.args(processes.urls());
-        Self::spawn(checker, index)
+    pub fn through_service(cluster: &Cluster, load: Load) -> Self {
+        let connection = cluster.connect();
+        Self::spawn(checker("", load, &connection, [connection.url().to_owned()]), connection)
     }
 
-    pub fn stop(self) -> Self {
-        run(&format!("kill -INT {}", self.checker.id()));
-        self
+    pub fn on_processes(processes: &Processes, load: Load) -> Self {
+        let connection = processes.connect(0);
+        Self::spawn(checker("", load, &connection, processes.urls()), connection)
     }
 
-    fn spawn(mut checker: Command, index: &str) -> Self {
+    /// Returns once the load is on.
+    fn spawn(mut checker: Command, connection: Connection) -> Self {
         let mut checker = checker.stdout(Stdio::piped()).spawn().expect("the history checker can start");
         let output = BufReader::new(checker.stdout.take().expect("stdout is piped")).lines();
-        let mut history = Self { checker, output };
+        let mut history = Self { checker, output, _connection: connection };
         let is_running = history.output.by_ref().map_while(Result::ok).any(|line| line == "running");
-        assert!(is_running, "the history checker could not load {index}");
+        assert!(is_running, "the history checker could not load its index");
         history
     }
 
-    /// Waits for the verdict, and returns the checker's figures if nothing was lost, resurrected or miscounted.
+    /// Ends the load, and returns the checker's figures if nothing was lost, resurrected or miscounted.
     #[track_caller]
     pub fn expect_clean(mut self, during: &str) -> Value {
+        run(&format!("kill -INT {}", self.checker.id()));
         let figures = self.output.by_ref().map_while(Result::ok).last().unwrap_or_default();
         println!("{during}: {figures}");
         assert!(self.checker.wait().is_ok_and(|status| status.success()), "the history of {during} is not clean");
         serde_json::from_str(&figures).expect("the checker's last line is JSON")
     }
+
+    /// Besides, no request failed and no read was stale.
+    #[track_caller]
+    pub fn expect_unnoticed(self, during: &str) {
+        let figures = self.expect_clean(during);
+        assert_eq!(
+            [&figures["failed_writes"], &figures["failed_searches"], &figures["stale_reads"]],
+            [0; 3],
+            "{during}"
+        );
+    }
 }
 
-fn checker(launcher: &str, index: &str, length: Duration, request_timeout: Duration) -> Command {
-    command(&format!(
-        "{launcher} {} --index {index} --documents {FIXED_DOCUMENTS} --seconds {} --timeout {}",
+fn checker(launcher: &str, load: Load, connection: &Connection, urls: impl IntoIterator<Item = String>) -> Command {
+    let Load { index, documents, timeout_seconds } = load;
+    let mut checker = command(&format!(
+        "{launcher} {} --index {index} --documents {documents} --timeout {timeout_seconds} --seconds {}",
         setting("SKERRY_E2E_HISTORY"),
-        length.as_secs(),
-        request_timeout.as_secs(),
-    ))
+        LONGEST_RUN.as_secs(),
+    ));
+    if let Some(login) = &connection.login {
+        checker.args(["--user", login, "--ca"]).arg(connection.ca_file.path());
+    }
+    checker.args(urls);
+    checker
 }
 
 impl Drop for History {

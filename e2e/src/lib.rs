@@ -1,18 +1,17 @@
 //! What the tests on a real Kubernetes share. They drive it as a user does, with `kubectl` and `helm`, and any step
-//! that goes wrong panics. `docs/kubernetes.md` says how to run them.
+//! that goes wrong panics. `e2e/README.md` says how to run them.
 
 mod cluster;
 mod connection;
 mod faults;
 mod history;
-mod operator;
+pub mod operator;
 mod processes;
 mod tools;
 
 pub use cluster::Cluster;
 pub use connection::{Connection, ShardCopy};
 pub use faults::Faults;
-pub use history::History;
-pub use operator::{CHART, install_time};
+pub use history::{History, Load};
 pub use processes::Processes;
-pub use tools::{command, run, setting, try_run, wait_for};
+pub use tools::{command, is_long_run, run, setting, try_run, wait_for};

@@ -9,6 +9,7 @@ use std::thread;
 
 use tempfile::TempDir;
 
+use crate::cluster::Turn;
 use crate::connection::Connection;
 use crate::operator;
 use crate::tools::{command, run, setting, wait_for};
@@ -21,6 +22,7 @@ pub struct Processes {
     namespace: Option<String>,
     directory: TempDir,
     nodes: Vec<Process>,
+    _turn: Turn,
 }
 
 struct Process {
@@ -31,25 +33,26 @@ struct Process {
 
 impl Processes {
     pub fn laptop() -> Self {
-        Self::new(None, 1)
+        Self::new(None, 1, Turn::shared())
     }
 
     /// Three members, named `node-0` to `node-2`.
     pub fn members(test: &str) -> Self {
-        let namespace = format!("{}-{test}", operator::NAMESPACE);
+        let (namespace, turn) = (format!("{}-{test}", operator::NAMESPACE), Turn::shared());
         // The chart brings the CRDs.
         operator::install_time();
         run(&format!("kubectl delete namespace {namespace} --ignore-not-found"));
         operator::make_restricted_namespace(&namespace);
-        Self::new(Some(namespace), 3)
+        Self::new(Some(namespace), 3, turn)
     }
 
-    fn new(namespace: Option<String>, count: usize) -> Self {
+    fn new(namespace: Option<String>, count: usize, turn: Turn) -> Self {
         let bind = |()| TcpListener::bind("127.0.0.1:0").expect("a port is free");
         let ports: Vec<_> = (0..count).map(|_| [(); 3].map(bind)).collect();
         let free = |listener: TcpListener| listener.local_addr().expect("a listener has an address");
         let nodes = ports.into_iter().map(|ports| Process { addresses: ports.map(free), child: None }).collect();
-        let mut processes = Self { namespace, directory: TempDir::new().expect("a directory can be made"), nodes };
+        let mut processes =
+            Self { namespace, directory: TempDir::new().expect("a directory can be made"), nodes, _turn: turn };
         (0..count).for_each(|node| processes.start(node));
         processes
     }
@@ -86,7 +89,11 @@ impl Processes {
 
     /// Sends a signal such as `KILL`, and waits for the node to exit.
     pub fn stop(&mut self, node: usize, signal: &str) {
-        self.signal(node, signal);
+        match &mut self.nodes[node].child {
+            // At once, for tests that aim at a short phase.
+            Some(child) if signal == "KILL" => child.kill().expect("the node can be killed"),
+            _ => self.signal(node, signal),
+        }
         self.nodes[node].child.take().map(|mut child| child.wait());
     }
 

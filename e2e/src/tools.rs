@@ -6,18 +6,23 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 /// Far above what any step takes, so that a busy machine fails no test.
-const PATIENCE: Duration = Duration::from_secs(120);
-const POLL_INTERVAL: Duration = Duration::from_millis(400);
+const PATIENCE: Duration = Duration::from_secs(150);
+const POLL_INTERVAL: Duration = Duration::from_millis(700);
 
 pub fn setting(name: &str) -> String {
-    env::var(name).unwrap_or_else(|_| panic!("this test needs {name}: see docs/kubernetes.md"))
+    env::var(name).unwrap_or_else(|_| panic!("this test needs {name}: see e2e/README.md"))
+}
+
+/// Whether to run the variants that take minutes.
+pub fn is_long_run() -> bool {
+    env::var_os("SKERRY_E2E_LONG").is_some()
 }
 
 /// A command of these space-separated words, to be run in the repository's root.
 pub fn command(line: &str) -> Command {
     let mut words = line.split_whitespace();
     let mut command = Command::new(words.next().expect("an empty command"));
-    command.args(words).current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    command.args(words).current_dir("..");
     command
 }
 

@@ -1,17 +1,16 @@
-//! With the operator stopped, no fault of the network or of a node loses an acknowledged write.
+//! Tests that break Kubernetes itself, and so have it to themselves.
 
 use std::collections::BTreeSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-use skerry_e2e::{Cluster, Connection, Faults, History, wait_for};
+use serde_json::{Value, json};
+use skerry_e2e::{Cluster, Connection, Faults, History, Load, is_long_run, operator, run, wait_for};
 
 /// The load goes on for this long after a fault, to see the cluster come together again.
-const AFTERMATH: Duration = Duration::from_secs(4);
-const API_OUTAGE: Duration = Duration::from_secs(120);
+const AFTERMATH: Duration = Duration::from_secs(3);
 /// Longer than a Lease lasts, so that a failover caused by the API's return would have happened.
-const API_RETURN: Duration = Duration::from_secs(15);
+const API_RETURN: Duration = Duration::from_secs(8);
 /// Enough ids to fall on all three shards.
 const PROBES: u32 = 12;
 
@@ -59,19 +58,72 @@ impl Fault {
 
 #[test]
 #[ignore = "needs Kubernetes and a way to break it"]
-fn partitions_and_the_loss_of_a_node_lose_nothing() {
-    let cluster = Cluster::start_alone("partitions");
+fn no_partition_outage_lost_node_or_drain_loses_a_write() {
+    let cluster = Cluster::start_alone("faults");
+    operator::scale(0);
     let mut faults = Faults::from_environment();
-    for (fault, seconds) in [
-        (Fault::FollowerFromPeers, 8),
-        (Fault::MasterFromPeers, 12),
-        (Fault::LinkBetweenFollowers, 8),
-        (Fault::LinkToMaster, 8),
-        (Fault::MasterFromApi, 12),
-        (Fault::MasterNodeLost, 12),
+    for fault in [
+        Fault::FollowerFromPeers,
+        Fault::MasterFromPeers,
+        Fault::LinkBetweenFollowers,
+        Fault::LinkToMaster,
+        Fault::MasterFromApi,
+        Fault::MasterNodeLost,
     ] {
-        survive(&cluster, &mut faults, fault, Duration::from_secs(seconds));
+        survive(&cluster, &mut faults, fault, Duration::from_secs(if is_long_run() { 30 } else { 7 }));
     }
+    an_outage_of_the_api_moves_nothing(
+        &cluster,
+        &mut faults,
+        Duration::from_secs(if is_long_run() { 120 } else { 12 }),
+    );
+
+    operator::scale(1);
+    cluster.await_reason("searchcluster/demo", "Ready");
+    drains_fail_no_request(&cluster);
+}
+
+/// Dropping it lets the Kubernetes node take pods again.
+struct Cordon(String);
+
+impl Drop for Cordon {
+    fn drop(&mut self) {
+        run(&format!("kubectl uncordon {}", self.0));
+    }
+}
+
+/// The pods' volumes are local disks, so a drained pod has nowhere to go unless it gives its volume up.
+fn drains_fail_no_request(cluster: &Cluster) {
+    let (index, service) = ("drained", cluster.connect());
+    History::create_index(&service, index);
+    let hosts = Hosts::of(cluster, &service);
+    let history = History::through_service(cluster, Load::patient(index));
+    let drain = |host: &str, timeout: u32| {
+        let flags = format!("--pod-selector=skerry.dev/cluster --delete-emptydir-data --timeout={timeout}s");
+        (Cordon(host.into()), cluster.try_kubectl(&format!("drain {host} {flags}"), ""))
+    };
+
+    let (first, drained) = drain(&hosts.master, 120);
+    drained.unwrap();
+    let (second, refused) = drain(&hosts.follower, 2);
+    assert!(refused.unwrap_err().contains("disruption budget"), "a second pod cannot go while it has the only copies");
+    drop(second);
+
+    cluster.edit_pool("storage", json!({ "size": "1Gi", "replaceAfter": "1s" }));
+    cluster.await_reason("searchcluster/demo", "Ready");
+    assert!(!cluster.pods("/spec/nodeName").values().any(|host| *host == hosts.master));
+    drop(first);
+
+    // That pod now shares a host, so draining it takes two evictions, with the shards catching up in between.
+    let mut hosts: Vec<_> = cluster.pods("/spec/nodeName").into_values().collect();
+    hosts.sort();
+    let crowded = hosts.windows(2).find(|pair| pair[0] == pair[1]).unwrap()[0].clone();
+    let (cordon, drained) = drain(&crowded, 120);
+    drained.unwrap();
+    cluster.await_reason("searchcluster/demo", "Ready");
+    drop(cordon);
+    history.expect_unnoticed("kubectl drain");
+    service.call(&format!("DELETE /{index}"), "");
 }
 
 fn survive(cluster: &Cluster, faults: &mut Faults, fault: Fault, length: Duration) {
@@ -81,7 +133,7 @@ fn survive(cluster: &Cluster, faults: &mut Faults, fault: Fault, length: Duratio
     let bystander = cluster.connect_to_pod(&hosts.bystander_pod);
     // A node that is cut from the API is cut from this process too, so its clients have to be on another node.
     let launcher = if let Fault::MasterFromApi = fault { faults.on_node(&hosts.bystander) } else { String::new() };
-    let history = History::start(cluster, &service, &launcher, &index, length + AFTERMATH, Duration::from_secs(1));
+    let history = History::on_pods(cluster, &launcher, Load::impatient(&index));
 
     fault.inject(faults, &hosts);
     let start = Instant::now();
@@ -91,40 +143,36 @@ fn survive(cluster: &Cluster, faults: &mut Faults, fault: Fault, length: Duratio
     }
     thread::sleep(length.saturating_sub(start.elapsed()));
     faults.mend().unwrap();
+    thread::sleep(AFTERMATH);
 
     history.expect_clean(&format!("{fault:?}"));
     bystander.await_green();
     bystander.call(&format!("DELETE /{index}"), "");
 }
 
-#[test]
-#[ignore = "needs Kubernetes and a way to break it"]
-fn two_minutes_without_the_api_fail_no_request_and_move_nothing() {
-    let cluster = Cluster::start_alone("api-outage");
-    let mut faults = Faults::from_environment();
+fn an_outage_of_the_api_moves_nothing(cluster: &Cluster, faults: &mut Faults, length: Duration) {
     let (index, service) = ("history", cluster.connect());
     History::create_index(&service, index);
-    let hosts = Hosts::of(&cluster, &service);
+    let hosts = Hosts::of(cluster, &service);
     // The Service would drop pods that are well, because Kubernetes takes their silent nodes for dead.
     let pod = cluster.connect_to_pod(&hosts.bystander_pod);
     let arrangement =
         || (cluster.lease_holder(), pod.master(), pod.placement(index), primary_terms(&pod, index).unwrap());
     let launcher = faults.on_node(&hosts.bystander);
-    let history =
-        History::start(&cluster, &service, &launcher, index, API_OUTAGE + API_RETURN, Duration::from_secs(20));
+    let history = History::on_pods(cluster, &launcher, Load::patient(index));
     let before = arrangement();
 
     for host in [&hosts.follower, &hosts.bystander, &hosts.master] {
         faults.cut_from_api(host);
     }
-    thread::sleep(API_OUTAGE);
+    thread::sleep(length);
     faults.mend().unwrap();
+    thread::sleep(API_RETURN);
 
-    let figures = history.expect_clean("the API's outage");
-    assert_eq!([&figures["failed_writes"], &figures["failed_searches"], &figures["stale_reads"]], [0; 3]);
+    history.expect_unnoticed("the API's outage");
     assert_eq!(arrangement(), before);
     // The master can write to the API again.
-    pod.create_index("afterwards", 1, serde_json::json!({}));
+    pod.create_index("afterwards", 1, json!({}));
 }
 
 /// Writes to every shard, and returns the term of each write.

@@ -3,8 +3,12 @@
 #![cfg(test)]
 
 mod chart;
+mod conformance;
+mod day_two;
 mod faults;
+mod gitops;
 mod operator;
 mod processes;
 mod quick_start;
 mod recovery;
+mod resharding;

@@ -7,7 +7,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use serde_json::json;
-use skerry_e2e::{History, Processes, wait_for};
+use skerry_e2e::{History, Load, Processes, wait_for};
 
 /// For the load to do some work between two faults.
 const LULL: Duration = Duration::from_secs(1);
@@ -19,14 +19,14 @@ const FREEZE: Duration = Duration::from_secs(7);
 fn a_laptop_node_loses_nothing_when_it_is_killed_five_times() {
     let mut node = Processes::laptop();
     node.connect(0).call("PUT /history", r#"{"settings": {"number_of_shards": 3}}"#);
-    let history = History::start_on(&node, "history");
+    let history = History::on_processes(&node, Load::impatient("history"));
     for _ in 0..5 {
         sleep(2 * LULL);
         node.stop(0, "KILL");
         node.start(0);
     }
     sleep(LULL);
-    history.stop().expect_clean("five kills of a laptop node");
+    history.expect_clean("five kills of a laptop node");
 }
 
 /// Gives each member its turn at a fault, the master first.
@@ -34,14 +34,14 @@ fn each_in_turn(members: &mut Processes, index: &str, fault: impl Fn(&mut Proces
     let connection = members.connect(0);
     History::create_index(&connection, index);
     let master = connection.master().trim_start_matches("node-").parse::<usize>().unwrap();
-    let history = History::start_on(members, index);
+    let history = History::on_processes(members, Load::impatient(index));
     for node in (master..master + 3).map(|turn| turn % 3) {
         sleep(LULL);
         fault(members, node);
         members.connect(node).await_green();
     }
     sleep(LULL);
-    history.stop().expect_clean(index);
+    history.expect_clean(index);
     connection.call(&format!("DELETE /{index}"), "");
 }
 

@@ -3,7 +3,8 @@ use std::fs;
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use skerry_e2e::{Cluster, Connection, install_time, setting, wait_for};
+use skerry_e2e::operator::install_time;
+use skerry_e2e::{Cluster, Connection, setting, wait_for};
 
 #[test]
 #[ignore = "needs Kubernetes"]

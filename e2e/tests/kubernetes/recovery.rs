@@ -26,16 +26,19 @@ fn expect_whole(cluster: &Cluster, indices: &[&str]) {
 
 /// Deletes everything but the volumes.
 fn delete_objects(cluster: &Cluster) {
-    cluster.kubectl("delete searchcluster demo");
+    cluster.kubectl("delete searchindices,searchclusters --all");
     cluster.kubectl("wait --for=delete pods --all --timeout=120s");
     cluster.kubectl("delete searchstates,leases --all");
 }
 
 #[test]
 #[ignore = "needs Kubernetes"]
-fn everything_returns_after_the_api_loses_its_records_or_goes_back_in_time() {
-    let cluster = Cluster::start("lost-records");
+fn everything_returns_after_the_loss_of_a_volume_or_of_the_apis_records() {
+    let cluster = Cluster::start("recovery");
     fill(&cluster, "early");
+    cluster.try_apply("", "SearchIndex", "early", &json!({ "cluster": "demo", "primaries": 3 })).unwrap();
+    cluster.await_reason("searchindex/early", "Ready");
+    a_pod_that_comes_back_with_an_empty_volume_is_filled_again(&cluster);
     let mut backup = cluster.list("searchstates");
 
     // While the cluster runs.
@@ -64,11 +67,7 @@ fn everything_returns_after_the_api_loses_its_records_or_goes_back_in_time() {
     expect_whole(&cluster, &["early", "late"]);
 }
 
-#[test]
-#[ignore = "needs Kubernetes"]
-fn a_pod_that_comes_back_with_an_empty_volume_is_filled_again() {
-    let cluster = Cluster::start("empty-volume");
-    fill(&cluster, "kept");
+fn a_pod_that_comes_back_with_an_empty_volume_is_filled_again(cluster: &Cluster) {
     let pod = cluster.connect().master();
     let claim = format!("persistentvolumeclaim/data-{pod}");
     let volume = cluster.get(&claim)["spec"]["volumeName"].take();
@@ -81,13 +80,13 @@ fn a_pod_that_comes_back_with_an_empty_volume_is_filled_again() {
     let service = cluster.connect_to_pod(&pod);
     wait_for("the pod to hold its share", || {
         service.await_green();
-        let copies = service.placement("kept");
+        let copies = service.placement("early");
         let held = copies.iter().filter(|copy| copy.node.as_ref() == Some(&pod)).count();
         if held == 2 { Ok(()) } else { Err(format!("{copies:?}")) }
     });
     wait_for("each document to have two copies", || {
-        let stats = service.try_call("GET /kept/_stats", "")?["_all"]["total"]["docs"].take();
+        let stats = service.try_call("GET /early/_stats", "")?["_all"]["total"]["docs"].take();
         if stats["count"] == 2 * DOCUMENTS { Ok(()) } else { Err(stats.to_string()) }
     });
-    expect_whole(&cluster, &["kept"]);
+    expect_whole(cluster, &["early"]);
 }
