@@ -18,6 +18,7 @@ lint:
 
 generate: ## Rewrite crds/, the chart's copy of them and the plain manifests
 	UPDATE_GENERATED=1 cargo test --locked -p skerry-kubernetes
+	UPDATE_GENERATED=1 cargo test --locked -p skerry-e2e -- --ignored chart::
 
 image:
 	docker build --tag $(IMAGE) .
