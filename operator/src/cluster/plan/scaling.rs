@@ -102,7 +102,10 @@ fn check_empty(situation: &Situation, pod: &str) -> Verdict {
     }
     let report = situation.report.clone()?;
     if let Some(refusal) = &report.drain_refusal {
-        return obstacle("ChangeRefused", format!("{pod} stays, since its shards would not fit elsewhere: {refusal}"));
+        // A pod that is still starting may make the room.
+        let is_final = situation.wanted_pods().all(|(_, pod)| situation.has_joined(&pod));
+        let reason = if is_final { "ChangeRefused" } else { "Draining" };
+        return obstacle(reason, format!("{pod} stays, since its shards would not fit elsewhere: {refusal}"));
     }
     match situation.holdings(pod) {
         Some(node) if node.copies > 0 || !node.draining => {
