@@ -11,6 +11,7 @@ pub mod shards;
 pub mod templates;
 
 pub use control::ControlConfig;
+pub use coordinator::Resize;
 pub use coordinator::{
     AliasAction, BackingChange, Changed, Permit, ResolvedNames, RolledOver, Rollover, RolloverCondition,
     StreamDescription,

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use skerry_dsl::ShardSummary;
 use skerry_model::ApiError;
 use skerry_model::alias::Alias;
-use skerry_model::api::{CreateIndex, DEFAULT_ADMIN_TIMEOUT, ExpandWildcards, IndexDescription};
+use skerry_model::api::{CreateIndex, DEFAULT_ADMIN_TIMEOUT, ExpandWildcards, IndexCreated, IndexDescription};
 use skerry_model::dates::{DateFormat, Zone};
 use skerry_model::mapping::{Field, FieldKind};
 use skerry_model::names::wildcard_match;
@@ -27,12 +27,15 @@ struct CreateBody {
 pub async fn create(mut request: Request) -> Result<Reply, ApiError> {
     let (name, body) = (request.path.index.clone(), request.json()?);
     let create = creation(&mut request, name, body)?;
-    let created = request.node()?.create_index(create).await?;
-    Ok(Reply::json(&json!({
+    request.node()?.create_index(create).await.map(created)
+}
+
+pub fn created(created: IndexCreated) -> Reply {
+    Reply::json(&json!({
         "acknowledged": created.acknowledged,
         "shards_acknowledged": created.shards_acknowledged,
         "index": created.name,
-    })))
+    }))
 }
 
 pub fn creation(request: &mut Request, name: String, body: Map<String, Value>) -> Result<CreateIndex, ApiError> {

@@ -4,9 +4,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use skerry_model::ApiError;
 use skerry_model::units::parse_rate;
+use skerry_node::Resize;
 use skerry_node::reports::{ReshardPlan, ReshardStatus};
 
-use super::{Reply, Request};
+use super::{Reply, Request, indices};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -47,6 +48,25 @@ pub async fn throttle(mut request: Request) -> Result<Reply, ApiError> {
 
 pub async fn cancel(request: Request) -> Result<Reply, ApiError> {
     request.node()?.cancel_reshard(&request.path.index).await.map(Reply::acknowledged)
+}
+
+pub async fn split(request: Request) -> Result<Reply, ApiError> {
+    resize(request, Resize::Split).await
+}
+
+pub async fn shrink(request: Request) -> Result<Reply, ApiError> {
+    resize(request, Resize::Shrink).await
+}
+
+pub async fn clone(request: Request) -> Result<Reply, ApiError> {
+    resize(request, Resize::Clone).await
+}
+
+async fn resize(mut request: Request, resize: Resize) -> Result<Reply, ApiError> {
+    request.params.only("copy_settings", "true")?;
+    let (name, body) = (request.path.names.clone(), request.json()?);
+    let create = indices::creation(&mut request, name, body)?;
+    request.node()?.resize(&request.path.index, resize, create).await.map(indices::created)
 }
 
 fn rate(given: &Value) -> Result<u64, ApiError> {

@@ -103,6 +103,9 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET "/{index}/_reshard" => resharding::status: Indices,
         DELETE "/{index}/_reshard" => resharding::cancel: Indices,
         POST "/{index}/_reshard/_rethrottle" => resharding::throttle: Indices,
+        PUT | POST "/{index}/_split/{names}" => resharding::split: Indices,
+        PUT | POST "/{index}/_shrink/{names}" => resharding::shrink: Indices,
+        PUT | POST "/{index}/_clone/{names}" => resharding::clone: Indices,
 
         GET "/_security/_authenticate" => security::authenticate: Anyone,
         GET | POST "/_security/user/_has_privileges" => security::has_privileges: Anyone,

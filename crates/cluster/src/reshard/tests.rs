@@ -8,8 +8,11 @@ use crate::state::{Seal, Stage};
 
 const STAMP: Stamp = Stamp { version: 2, seq_no: SeqNo(7), primary_term: Term(1) };
 /// The middle of three shards, which takes a part of each of two.
-const SHARE: Share =
-    Share { from: Division { routing_shards: 1024, shards: 2 }, to: Division { routing_shards: 1024, shards: 3 }, number: 1 };
+const SHARE: Share = Share {
+    from: Division { routing_shards: 1024, shards: 2 },
+    to: Division { routing_shards: 1024, shards: 3 },
+    number: 1,
+};
 
 /// A routing value that moves between these two shards.
 fn moving(from: u32, to: u32) -> Option<String> {
@@ -43,8 +46,13 @@ fn a_target_logs_what_a_change_means_for_its_own_share() {
 fn a_target_is_complete_only_when_every_source_has_ended_under_the_present_seal() {
     let seal = |number, is_lifted| Seal { number, is_lifted };
     let (open, sealed, earlier) = (seal(1, true), seal(2, false), seal(1, false));
-    let pull = |is_at_end, ends_under| {
-        Pulled { source: 0, after: Position(1), changes: Vec::new(), through: Position(1), is_at_end, ends_under }
+    let pull = |is_at_end, ends_under| Pulled {
+        source: 0,
+        after: Position(1),
+        changes: Vec::new(),
+        through: Position(1),
+        is_at_end,
+        ends_under,
     };
     for (case, second, under, recorded, expected) in [
         ("one source has more", pull(false, None), open, Stage::Behind, None),

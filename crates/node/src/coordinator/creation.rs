@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 use skerry_analysis::Schema;
 use skerry_cluster::command::Command;
-use skerry_cluster::state::{ClusterState, DataStream, IndexRecord, NameChange};
+use skerry_cluster::state::{ClusterState, DataStream, IndexRecord, NameChange, Origin};
 use skerry_model::alias::Aliases;
 use skerry_model::api::{CreateIndex, IndexCreated, Purpose};
 use skerry_model::mapping::Mapping;
@@ -28,18 +28,23 @@ pub(super) struct Creation {
     settings: IndexSettings,
     mapping: Mapping,
     pub changes: Vec<NameChange>,
+    origin: Option<Origin>,
 }
 
 impl Node {
     pub async fn create_index(&self, request: CreateIndex) -> Result<IndexCreated, ApiError> {
         let state = self.state_within(request.master_timeout).await?;
-        let resolver = self.resolver(&state);
-        let name = evaluated(&request.name)?;
+        self.check_may_create(&state, &request)?;
+        self.create(Creation::of_index(&state, &request)?, &request).await
+    }
+
+    pub(super) fn check_may_create(&self, state: &ClusterState, request: &CreateIndex) -> Result<(), ApiError> {
+        let (resolver, name) = (self.resolver(state), evaluated(&request.name)?);
         resolver.check(&name, Purpose::CreateIndex)?;
         for alias in request.aliases.keys() {
             resolver.check(&name, Purpose::Manage).and(resolver.check(&evaluated(alias)?, Purpose::Manage))?;
         }
-        self.create(Creation::of_index(&state, &request)?, &request).await
+        Ok(())
     }
 
     pub async fn create_data_stream(&self, request: CreateIndex) -> Result<IndexCreated, ApiError> {
@@ -108,7 +113,17 @@ impl Creation {
         content.overlay(own, precedence);
         let (settings, mapping) = schema_of(&content)?;
         check_awaited_copies(&settings, request.wait_for_active_shards)?;
-        Ok(Self { changes: added_aliases(content.aliases, &name)?, name, settings, mapping })
+        Ok(Self { changes: added_aliases(content.aliases, &name)?, name, settings, mapping, origin: None })
+    }
+
+    /// An index that starts with another's documents. No template applies to it.
+    pub fn of_copy(copy: IndexRecord, request: &CreateIndex) -> Result<Self, ApiError> {
+        let (name, settings) = (evaluated(&request.name)?.into_owned(), Arc::unwrap_or_clone(copy.settings));
+        validate_index_name(&name)?;
+        Schema::check(&copy.mapping, &settings)?;
+        check_awaited_copies(&settings, request.wait_for_active_shards)?;
+        let changes = added_aliases(request.aliases.clone(), &name)?;
+        Ok(Self { name, settings, mapping: Arc::unwrap_or_clone(copy.mapping), changes, origin: copy.origin })
     }
 
     fn of_stream(state: &ClusterState, name: &str) -> Result<Self, ApiError> {
@@ -152,21 +167,18 @@ impl Creation {
         let generation = (last_generation + 1..).find(|&it| !state.catalog.knows(&name(it))).unwrap_or_default();
         let name = name(generation);
         validate_index_name(&name)?;
-        Ok((Self { name, settings, mapping, changes: added_aliases(content.aliases, stream)? }, generation, template))
+        Ok((
+            Self { name, settings, mapping, changes: added_aliases(content.aliases, stream)?, origin: None },
+            generation,
+            template,
+        ))
     }
 
     fn into_command(self) -> Command {
-        let Self { name, settings, mapping, changes } = self;
+        let Self { name, settings, mapping, changes, origin } = self;
         let given = settings.text("index.creation_date").and_then(|text| text.parse().ok());
         let created_ms = given.unwrap_or_else(wall_clock_ms);
-        Command::CreateIndex {
-            name,
-            settings: settings.into(),
-            mapping: mapping.into(),
-            created_ms,
-            changes,
-            origin: None,
-        }
+        Command::CreateIndex { name, settings: settings.into(), mapping: mapping.into(), created_ms, changes, origin }
     }
 }
 

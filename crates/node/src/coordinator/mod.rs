@@ -17,6 +17,7 @@ mod primary;
 mod reads;
 mod rerouting;
 mod reshard;
+mod resize;
 mod resolve;
 mod resources;
 mod rollover;
@@ -39,6 +40,7 @@ pub use self::aliases::{AliasAction, ResolvedNames};
 pub(crate) use self::ids::IdGenerator;
 pub use self::indices::Changed;
 pub(crate) use self::load::Loads;
+pub use self::resize::Resize;
 pub use self::resolve::Permit;
 pub use self::rollover::{RolledOver, Rollover, RolloverCondition};
 pub use self::streams::{BackingChange, StreamDescription};
@@ -127,6 +129,16 @@ fn layout_replaced() -> ApiError {
 
 fn is_replaced<T>(result: &Result<T, ApiError>) -> bool {
     result.as_ref().is_err_and(|error| error.kind == ErrorKind::LayoutReplaced)
+}
+
+/// Makes a read again, by the newer state, if a layout that it was routed by is replaced under it.
+async fn across_reshards<T, F: Future<Output = Result<T, ApiError>>>(read: impl Fn() -> F) -> Result<T, ApiError> {
+    loop {
+        let result = read().await;
+        if !is_replaced(&result) {
+            return result;
+        }
+    }
 }
 
 /// Says where an error arose.

@@ -17,6 +17,7 @@ use skerry_transport::Call;
 use super::run::{Run, check_failures, locate};
 use super::{ids_of, new_search, pick, sum_statistics};
 use crate::Node;
+use crate::coordinator::across_reshards;
 use crate::coordinator::in_request_order;
 use crate::coordinator::reads::{Answers, Setback, per_shard};
 use crate::serving::calls::{AdvanceContext, GatherStatistics, HoldShards, KeepRecord, LoadRecord, PerShard};
@@ -70,7 +71,7 @@ impl Node {
     ) -> Result<SearchResponse, ApiError> {
         let started = Instant::now();
         let request = self.prepare(request, true).await?;
-        let (mut record, unclaimed) = self.hold(scope, Some(&request), keep_alive).await?;
+        let (mut record, unclaimed) = across_reshards(|| self.hold(scope, Some(&request), keep_alive)).await?;
         let first = SearchRequest { track_total_hits: TrackTotalHits::All, ..(*request).clone() };
         let mut search = Search { context: Some((record.terms.id, None)), ..new_search(Arc::new(first)) };
         self.share_statistics(&record, &mut search).await;
@@ -115,7 +116,7 @@ impl Node {
         scope: &SearchScope,
         keep_alive: Duration,
     ) -> Result<(String, ShardSummary), ApiError> {
-        let (record, unclaimed) = self.hold(scope, None, Some(keep_alive)).await?;
+        let (record, unclaimed) = across_reshards(|| self.hold(scope, None, Some(keep_alive))).await?;
         let (total, failures) = (record.shards.len() as u32, failures_of(&record));
         let shards = ShardSummary { total, successful: total - failures.len() as u32, skipped: 0, failures };
         Ok((self.keep(record, unclaimed).await?.encode(), shards))

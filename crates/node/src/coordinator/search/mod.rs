@@ -18,6 +18,7 @@ use self::run::{Run, check_failures, locate, search_failed};
 use super::reads::Read;
 use super::wall_clock_ms;
 use crate::Node;
+use crate::coordinator::across_reshards;
 use crate::serving::calls::{GatherStatistics, QueryShards, Search, SearchId, SearchShard, SearchedShard};
 
 /// Hits have addresses only within the copy that found them, so a failed fetch means searching again elsewhere.
@@ -53,7 +54,7 @@ impl Node {
     ) -> Result<SearchResponse, ApiError> {
         match request.point_in_time.clone() {
             Some(point) => Box::pin(self.search_point_in_time(scope, request, point)).await,
-            None => self.search_current(scope, request).await,
+            None => across_reshards(|| self.search_current(scope, request.clone())).await,
         }
     }
 

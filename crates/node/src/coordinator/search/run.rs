@@ -133,12 +133,16 @@ pub(super) fn locate(shard: &SearchedShard, error: ApiError) -> ApiError {
 }
 
 pub(super) fn check_failures(failures: &[ApiError], shards: usize, allow_partial: bool) -> Result<(), ApiError> {
-    let is_tolerable = failures.is_empty() || (allow_partial && failures.len() < shards);
+    let may_be_partial = allow_partial && !failures.iter().any(|failure| failure.kind == ErrorKind::LayoutReplaced);
+    let is_tolerable = failures.is_empty() || (may_be_partial && failures.len() < shards);
     if is_tolerable { Ok(()) } else { Err(search_failed(failures, shards)) }
 }
 
 /// The cause gives the status. A mistake in the request comes first, since trying again will not cure it.
 pub(super) fn search_failed(failures: &[ApiError], shards: usize) -> ApiError {
+    if let Some(replaced) = failures.iter().find(|failure| failure.kind == ErrorKind::LayoutReplaced) {
+        return replaced.clone();
+    }
     let reason = if failures.len() == shards { "all shards failed" } else { "Partial shards failure" };
     let cause = failures.iter().min_by_key(|failure| failure.status().0).cloned();
     cause.into_iter().fold(ErrorKind::SearchPhaseExecution.because(reason), ApiError::caused_by)
