@@ -48,6 +48,8 @@ pub struct SearchRequest {
     pub request_cache: Option<bool>,
     /// Over more shards than this, those that cannot match are reported as skipped.
     pub pre_filter_shard_size: Option<u32>,
+    /// The groups of `_stats` that it counts towards.
+    pub stats_groups: Vec<String>,
 }
 
 /// One of `max` disjoint parts of the matches.
@@ -121,6 +123,7 @@ impl Default for SearchRequest {
             shares_statistics: false,
             request_cache: None,
             pre_filter_shard_size: None,
+            stats_groups: Vec::new(),
         }
     }
 }
@@ -168,8 +171,7 @@ impl SearchRequest {
             "terminate_after" => self.terminate_after = Some(param.count()?).filter(|&limit| limit > 0),
             "timeout" => self.timeout = parse_optional_duration(param.name, &param.text()?)?,
             "pit" => self.point_in_time = Some(PointInTime::parse(param)?),
-            // The groups only label statistics.
-            "stats" => param.elements().try_for_each(|group| group.text().map(drop))?,
+            "stats" => self.stats_groups = param.elements().map(|group| group.text()).collect::<Result<_, _>>()?,
             "profile" => param.must_be(false)?,
             "ext" | "runtime_mappings" if param.object()?.is_empty() => {}
             _ if self.fetch.set(param)? => {}

@@ -16,6 +16,7 @@ pub mod suggest;
 mod top_hits;
 
 pub use fetch::Fetcher;
+pub use fetch::fields::stored_fields;
 pub use find::{ShardHits, find};
 pub use limits::check_limits;
 pub use merge::{Page, merge};

@@ -130,6 +130,8 @@ pub enum ErrorKind {
     MasterNotDiscovered,
     /// The master did not record a change in time. It may still.
     ClusterEventTimeout,
+    /// What was waited for did not happen in time. It goes on.
+    Timeout,
     Internal,
 }
 
@@ -200,6 +202,7 @@ impl ErrorKind {
             Self::NoShardAvailable => (503, Unavailable, "no_shard_available_action_exception"),
             Self::MasterNotDiscovered => (503, Unavailable, "master_not_discovered_exception"),
             Self::ClusterEventTimeout => (503, Unavailable, "process_cluster_event_timeout_exception"),
+            Self::Timeout => (408, Unavailable, "timeout_exception"),
             Self::Internal => (500, Internal, "internal_error"),
         }
     }

@@ -8,13 +8,14 @@ pub mod pools;
 pub mod reports;
 mod serving;
 pub mod shards;
+pub mod tasks;
 pub mod templates;
 
 pub use control::ControlConfig;
 pub use coordinator::Resize;
 pub use coordinator::{
-    AliasAction, BackingChange, Changed, Permit, ResolvedNames, RolledOver, Rollover, RolloverCondition,
-    StreamDescription,
+    AliasAction, BackingChange, ByQuery, Change, Changed, Destination, NodeTasks, Permit, ResolvedNames, RolledOver,
+    Rollover, RolloverCondition, StreamDescription,
 };
 pub use node::{Node, NodeConfig};
 pub use skerry_transport::{Network, Tls};

@@ -10,10 +10,11 @@ use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::control::{Control, ControlConfig};
-use crate::coordinator::{IdGenerator, Loads, Permit};
+use crate::coordinator::{IdGenerator, Loads, Permit, wall_clock_ms};
 use crate::pools::Pools;
 use crate::reports::About;
 use crate::shards::Shards;
+use crate::tasks::Tasks;
 use crate::{identity, serving};
 
 pub struct NodeConfig {
@@ -36,6 +37,7 @@ pub(crate) struct Parts {
     pub pools: Pools,
     pub ids: IdGenerator,
     pub loads: Loads,
+    pub tasks: Arc<Tasks>,
     shards: Shards,
     /// Let go at shutdown, however many handles remain.
     held: Mutex<Option<(DirectoryLock, AbortOnDropHandle<()>)>>,
@@ -56,8 +58,12 @@ impl Node {
         let upkeep = serving::start(&transport, control.clone(), shards.clone(), pools.clone());
 
         let (ids, loads) = (IdGenerator::new(identity::random_u64()), Loads::default());
+        let tasks = Tasks::start(&transport, id, wall_clock_ms());
         let held = Mutex::new(Some((lock, upkeep)));
-        Ok(Self(Arc::new(Parts { cluster_name, node_name, control, transport, pools, ids, loads, shards, held }), None))
+        Ok(Self(
+            Arc::new(Parts { cluster_name, node_name, control, transport, pools, ids, loads, tasks, shards, held }),
+            None,
+        ))
     }
 
     /// A handle on the same node that can reach only the names that the permit allows.

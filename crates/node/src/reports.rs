@@ -13,6 +13,8 @@ use skerry_model::api::{DEFAULT_ADMIN_TIMEOUT, Figures, IndexDescription, IndexS
 use skerry_model::settings::ActiveShards;
 use skerry_model::{ApiError, ErrorKind, NodeId};
 
+use crate::shards::CopyDetails;
+
 /// What `GET /` shows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct About {
@@ -133,6 +135,8 @@ pub struct CopyReport {
     pub node: Option<NodeReport>,
     /// `None` if the copy is not open, or its node did not answer.
     pub figures: Option<Figures>,
+    /// Present only if they were asked for.
+    pub details: Option<CopyDetails>,
 }
 
 impl IndexStats {

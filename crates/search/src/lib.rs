@@ -7,5 +7,5 @@ mod query;
 pub use fetch::{explain, fetch};
 pub use merge::{Merged, merge};
 pub use query::{ShardResult, ShardScope, query_shard};
-pub use skerry_hits::Ranked;
+pub use skerry_hits::{Ranked, stored_fields};
 pub use skerry_query::{DocAddress, Interrupt, Plan, ShardContext, Statistics};

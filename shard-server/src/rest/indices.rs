@@ -238,20 +238,6 @@ impl SettingsView {
     }
 }
 
-pub async fn refresh(mut request: Request) -> Result<Reply, ApiError> {
-    let indices = request.indices()?;
-    let shards = request.node()?.refresh(&indices).await?;
-    Ok(Reply::json(&json!({ "_shards": shards_json(&shards) })))
-}
-
-pub async fn flush(mut request: Request) -> Result<Reply, ApiError> {
-    // A flush always covers every write before it, which is the most that these can ask.
-    request.params.ignore(&["force", "wait_if_ongoing"]);
-    let indices = request.indices()?;
-    let shards = request.node()?.flush(&indices).await?;
-    Ok(Reply::json(&json!({ "_shards": shards_json(&shards) })))
-}
-
 pub fn shards_json(shards: &ShardSummary) -> Value {
     let mut json = json!({ "total": shards.total, "successful": shards.successful, "failed": shards.failures.len() });
     if !shards.failures.is_empty() {

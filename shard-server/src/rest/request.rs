@@ -13,7 +13,7 @@ use skerry_model::{ApiError, ErrorKind};
 use skerry_node::Node;
 
 use super::routes::PathParts;
-use super::{Params, Presentation, Rest, body};
+use super::{OPAQUE_ID, Params, Presentation, Reply, Rest, body, human};
 
 pub struct Request {
     pub path: PathParts,
@@ -23,6 +23,7 @@ pub struct Request {
     /// It reaches only what the caller may.
     node: Node,
     pub human: bool,
+    pub opaque_id: Option<String>,
     rest: Arc<Rest>,
     uri: Uri,
     body: Bytes,
@@ -43,6 +44,7 @@ impl Request {
             params,
             prefers_json: presentation.prefers_json,
             human: presentation.human,
+            opaque_id: head.headers.get(OPAQUE_ID).and_then(|id| id.to_str().ok()).map(str::to_owned),
             caller,
             node,
             rest,
@@ -65,6 +67,14 @@ impl Request {
 
     pub fn access(&self) -> &Access {
         &self.rest.access
+    }
+
+    /// An answer whose sizes and times also come in words, if that was asked for.
+    pub fn with_figures(&self, mut json: serde_json::Value) -> Reply {
+        if self.human {
+            human::add_words(&mut json);
+        }
+        Reply::json(&json)
     }
 
     pub fn first_segment(&self) -> &str {

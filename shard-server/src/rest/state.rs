@@ -4,9 +4,10 @@ use serde_json::{Map, Value, json};
 use skerry_model::ApiError;
 use skerry_model::api::{IndexDescription, IndexSelector};
 use skerry_model::settings::settings_json;
-use skerry_node::reports::{CopyReport, CopyState, IndexStats, NodeReport};
+use skerry_node::reports::{CopyReport, IndexStats, NodeReport};
 use skerry_node::templates::TemplateKind;
 
+use super::copies::{by_shard, routing_json};
 use super::params::split_list;
 use super::templates::with_shown_settings;
 use super::{Reply, Request};
@@ -86,21 +87,14 @@ fn metadata(index: &IndexDescription, flat: bool) -> Value {
 }
 
 fn routing(index: &IndexStats, copy: &CopyReport) -> Value {
-    json!({
-        "state": copy.state.name(),
-        "primary": copy.primary,
-        "node": copy.node.as_ref().map(|node| node.id),
-        "relocating_node": if let CopyState::Relocating { to } = copy.state { Some(to) } else { None },
-        "shard": copy.shard,
-        "index": index.index.name,
-    })
+    let mut json = routing_json(copy);
+    json["shard"] = copy.shard.into();
+    json["index"] = index.index.name.as_str().into();
+    json
 }
 
 fn routing_table(index: &IndexStats) -> (&str, Value) {
-    let shard = |copies: &[CopyReport]| {
-        (copies[0].shard.to_string(), copies.iter().map(|copy| routing(index, copy)).collect::<Value>())
-    };
-    let shards: Value = index.copies.chunk_by(|one, other| one.shard == other.shard).map(shard).collect();
+    let shards = by_shard(index, |copies| Some(copies.iter().map(|copy| routing(index, copy)).collect()));
     (&index.index.name, json!({ "shards": shards }))
 }
 

@@ -2,11 +2,12 @@
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use skerry_dsl::ShardSummary;
 use skerry_model::ApiError;
-use skerry_model::api::IndexDescription;
+use skerry_model::api::{IndexDescription, IndexSelector};
 use skerry_node::{BackingChange, Rollover, RolloverCondition, StreamDescription};
 
-use super::indices::creation;
+use super::indices::{creation, shards_json};
 use super::{Reply, Request};
 
 pub async fn create(mut request: Request) -> Result<Reply, ApiError> {
@@ -52,6 +53,31 @@ fn stream_json(described: &StreamDescription) -> Value {
         json["ilm_policy"] = policy.into();
     }
     json
+}
+
+pub async fn stats(mut request: Request) -> Result<Reply, ApiError> {
+    let selector = request.indices()?;
+    let (node, mut shards, mut streams) = (request.node()?, ShardSummary::default(), Vec::new());
+    for stream in node.data_streams(&selector).await? {
+        let stats = node.stats(&IndexSelector::list(&stream.name)).await?;
+        shards.total += stats.shards.total;
+        shards.successful += stats.shards.successful;
+        shards.failures.extend(stats.shards.failures);
+        streams.push(json!({
+            "data_stream": stream.name,
+            "backing_indices": stream.indices.len(),
+            "store_size_bytes": stats.indices.iter().map(|index| index.total().store_bytes).sum::<u64>(),
+            "maximum_timestamp": node.newest_timestamp(&stream).await?.unwrap_or(0),
+        }));
+    }
+    let sum = |name: &str| streams.iter().filter_map(|stream| stream[name].as_u64()).sum::<u64>();
+    Ok(request.with_figures(json!({
+        "_shards": shards_json(&shards),
+        "data_stream_count": streams.len(),
+        "backing_indices": sum("backing_indices"),
+        "total_store_size_bytes": sum("store_size_bytes"),
+        "data_streams": streams,
+    })))
 }
 
 #[derive(Deserialize)]

@@ -198,7 +198,7 @@ impl Segment {
         self.contents.fields.iter().map(|&(id, _)| id)
     }
 
-    pub(crate) fn kept_docs(&self) -> u32 {
+    pub fn kept_docs(&self) -> u32 {
         self.kept.as_ref().map_or(self.max_doc(), |kept| kept.bits.count)
     }
 

@@ -208,3 +208,15 @@ impl Format {
         }
     }
 }
+
+/// The `stored_fields` of a document that is read by its id.
+pub fn stored_fields(patterns: &[String], source: &[u8], mapping: &Mapping) -> serde_json::Map<String, Value> {
+    let named = patterns.iter().flat_map(|pattern| fields_named(pattern, mapping));
+    let stored: Vec<_> = named.filter(|(_, field)| field.store).collect();
+    let source = if stored.is_empty() { Value::Null } else { serde_json::from_slice(source).unwrap_or_default() };
+    let read = |(name, field): (String, Cow<Field>)| {
+        let values = values_of(&field, mapping, &source).into_iter().filter_map(|it| field.source_value(it, None));
+        Some((name, Value::from_iter(values))).filter(|(_, values)| values.get(0).is_some())
+    };
+    stored.into_iter().filter_map(read).collect()
+}

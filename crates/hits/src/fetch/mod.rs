@@ -1,7 +1,7 @@
 //! Reads what a page's hits are to carry.
 
 mod doc_values;
-mod fields;
+pub(crate) mod fields;
 mod nested;
 pub(crate) mod source;
 

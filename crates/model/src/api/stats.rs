@@ -42,6 +42,10 @@ figures! {
     query_micros,
     fetch_total,
     fetch_micros,
+    /// Scrolls and points in time that hold the copy.
+    open_contexts,
+    /// Copies that are open and do not serve searches yet.
+    recovering,
     refresh_total,
     flush_total,
     merge_total,

@@ -224,7 +224,10 @@ impl TryFrom<StoredMapping> for Mapping {
 /// Splits a key such as `a.b.c` into its first name and the rest. Dots at its end count for nothing.
 pub(crate) fn split_key(key: &str) -> Result<(&str, Option<&str>), ApiError> {
     match key.bytes().position(|byte| byte == b'.') {
-        None if key.is_empty() => Err(unparsable("field name cannot be an empty string".to_owned())),
+        None if key.is_empty() => {
+            let reason = "field name cannot be an empty string";
+            Err(unparsable(reason.to_owned()).caused_by(ErrorKind::IllegalArgument.because(reason)))
+        }
         None => Ok((key, None)),
         Some(0) => Err(unparsable(format!("field name cannot start with a dot or have two in a row: [{key}]"))),
         Some(dot) => Ok((&key[..dot], Some(key[dot + 1..].trim_end_matches('.')).filter(|rest| !rest.is_empty()))),

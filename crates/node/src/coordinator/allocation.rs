@@ -73,7 +73,7 @@ pub(super) fn copy_report(
     figures: Option<Figures>,
 ) -> CopyReport {
     let node = status.node.and_then(|node| node_report(state, node));
-    CopyReport { shard: id.number, primary: status.primary, state: status.state, node, figures }
+    CopyReport { shard: id.number, primary: status.primary, state: status.state, node, figures, details: None }
 }
 
 fn command(state: &ClusterState, reroute: &Reroute) -> Result<Command, ApiError> {

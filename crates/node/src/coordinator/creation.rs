@@ -73,9 +73,7 @@ impl Node {
         if state.catalog.knows(&name) {
             return Ok(());
         }
-        self.resolver(&state).check(&name, Purpose::AutoCreate)?;
-        let template = Library::of(&state).winner(&name, false)?.map(|(_, template)| template);
-        check_auto_creation(&state, &name, template.as_ref())?;
+        let template = self.check_auto_creation(&state, &name)?;
         let creation = match template.and_then(|template| template.data_stream) {
             Some(_) => Creation::of_stream(&state, &name)?,
             None if must_be_stream => return Err(not_the_required("data_stream", &name)),
@@ -85,6 +83,17 @@ impl Node {
             Err(error) if !self.0.control.state().catalog.knows(&name) => Err(error),
             _ => Ok(()),
         }
+    }
+
+    /// Whether a write may create something of this name. Returns the index template that would apply.
+    pub(super) fn check_auto_creation(
+        &self,
+        state: &ClusterState,
+        name: &str,
+    ) -> Result<Option<IndexTemplate>, ApiError> {
+        self.resolver(state).check(name, Purpose::AutoCreate)?;
+        let template = Library::of(state).winner(name, false)?.map(|(_, template)| template);
+        check_auto_creation_is_on(state, name, template.as_ref()).map(|()| template)
     }
 }
 
@@ -204,7 +213,11 @@ fn added_aliases(aliases: Aliases, target: &str) -> Result<Vec<NameChange>, ApiE
 }
 
 /// A template's word outranks the cluster's setting, of whose patterns the first that matches counts.
-fn check_auto_creation(state: &ClusterState, name: &str, template: Option<&IndexTemplate>) -> Result<(), ApiError> {
+fn check_auto_creation_is_on(
+    state: &ClusterState,
+    name: &str,
+    template: Option<&IndexTemplate>,
+) -> Result<(), ApiError> {
     let setting = state.catalog.settings.effective().auto_create_index;
     let verdict =
         |rule: &str| wildcard_match(rule.trim_start_matches(['+', '-']), name).then(|| !rule.starts_with('-'));

@@ -149,13 +149,9 @@ fn present(item: &GetItem, document: StoredDocument, mapping: &Mapping) -> Resul
             item.id, stamp.version
         )));
     }
-    let fields = stored_fields(&item.stored_fields, &source, mapping);
+    let fields = skerry_search::stored_fields(&item.stored_fields, &source, mapping);
     let source = mapping.source_filter().apply(&source).and_then(|source| item.source_filter.apply(&source));
     Ok(FoundDocument { routing, stamp, source, fields })
-}
-
-fn stored_fields(_: &[String], _: &[u8], _: &Mapping) -> serde_json::Map<String, serde_json::Value> {
-    Default::default()
 }
 
 fn outcome(item: GetItem, result: Result<Option<FoundDocument>, ApiError>) -> GetOutcome {

@@ -1,4 +1,4 @@
-//! Requests that concern every copy of some indices: refresh, flush and statistics.
+//! Requests that concern every copy of some indices: refresh, flush, merging and statistics.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use skerry_cluster::state::{ClusterState, CopyStatus, IndexRecord};
 use skerry_dsl::ShardSummary;
 use skerry_model::api::{CopyPreference, ExpandWildcards, Figures, IndexSelector, Purpose};
 use skerry_model::{ApiError, NodeId, ShardId};
-use skerry_transport::CallError;
+use skerry_transport::{Call, CallError};
 use tokio::time::timeout;
 
 use super::allocation::copy_report;
@@ -18,7 +18,10 @@ use super::reads::{Setback, per_shard};
 use super::{READ_PATIENCE, is_replaced, located};
 use crate::Node;
 use crate::reports::{ClusterView, IndexStats, StatsResponse};
-use crate::serving::calls::{FlushShards, MeasureCopies, RefreshShards};
+use crate::serving::calls::{
+    ClearCaches, DescribeCopies, FlushShards, MeasureCopies, MergeShards, PerShard, RefreshShards,
+};
+use crate::shards::MergeGoal;
 
 /// Some indices, as one state shows them.
 struct Selection {
@@ -48,19 +51,62 @@ impl Node {
         let selection = self.select(indices, Purpose::Maintain).await?;
         let shards = selection.serving_shards();
         let refreshed: HashMap<_, _> = shards.iter().copied().zip(self.refresh_shards(&shards).await).collect();
-        let flushes = selection.active_copies().into_iter().map(|(node, shards)| self.flush_on(node, shards));
-        let flushed: HashMap<_, _> = join_all(flushes).await.into_iter().flatten().collect();
+        let flushed = self.on_every_copy(&selection, FlushShards).await;
         Ok(selection
             .summarise(|shard, node| Some(refreshed.get(&shard)?.clone().and(flushed.get(&(shard, node))?.clone()))))
     }
 
-    async fn flush_on(&self, node: NodeId, shards: Vec<ShardId>) -> Vec<((ShardId, NodeId), Result<(), ApiError>)> {
-        let results = per_shard(self.ask(node, FlushShards(shards.clone())).await, shards.len());
-        shards
-            .into_iter()
-            .zip(results)
-            .map(|(shard, result)| ((shard, node), result.map_err(Setback::into_error)))
-            .collect()
+    pub async fn force_merge(&self, indices: &IndexSelector, goal: MergeGoal) -> Result<ShardSummary, ApiError> {
+        let selection = self.select(indices, Purpose::Maintain).await?;
+        let shards = selection.serving_shards();
+        let ask = |node, positions: &[usize]| {
+            self.ask(node, MergeShards(positions.iter().map(|&at| shards[at]).collect(), goal))
+        };
+        let answers = self.read(&CopyPreference::OnlyPrimary).from(&shards, ask).await;
+        let merged: HashMap<_, _> = shards.iter().zip(answers).collect();
+        // The flush is what lets the old segments' files go.
+        let flushed = self.on_every_copy(&selection, FlushShards).await;
+        Ok(selection
+            .summarise(|shard, node| Some(merged.get(&shard)?.clone().and(flushed.get(&(shard, node))?.clone()))))
+    }
+
+    pub async fn clear_caches(&self, indices: &IndexSelector) -> Result<ShardSummary, ApiError> {
+        let selection = self.select(indices, Purpose::Maintain).await?;
+        let cleared = self.on_every_copy(&selection, ClearCaches).await;
+        Ok(selection.summarise(|shard, node| cleared.get(&(shard, node)).cloned()))
+    }
+
+    async fn on_every_copy<C: Call<Reply = PerShard<()>>>(
+        &self,
+        selection: &Selection,
+        call: fn(Vec<ShardId>) -> C,
+    ) -> HashMap<(ShardId, NodeId), Result<(), ApiError>> {
+        let calls = selection.active_copies().into_iter().map(|(node, shards)| async move {
+            let results = per_shard(self.ask(node, call(shards.clone())).await, shards.len());
+            shards
+                .into_iter()
+                .zip(results)
+                .map(move |(shard, result)| ((shard, node), result.map_err(Setback::into_error)))
+        });
+        join_all(calls).await.into_iter().flatten().collect()
+    }
+
+    /// [`stats`](Self::stats) with each copy's details. A node that does not answer leaves its copies without.
+    pub async fn copy_details(&self, indices: &IndexSelector) -> Result<StatsResponse, ApiError> {
+        let (mut stats, state) = (self.stats(indices).await?, self.0.control.state());
+        let uuids: BTreeSet<_> = stats.indices.iter().map(|it| it.index.uuid).collect();
+        let copies = stats.indices.iter().flat_map(|it| &it.copies);
+        let nodes: BTreeSet<_> = copies.filter_map(|copy| Some(copy.node.as_ref()?.id)).collect();
+        let calls = nodes.iter().map(|&node| timeout(READ_PATIENCE, self.ask(node, DescribeCopies(uuids.clone()))));
+        let replies = join_all(calls).await.into_iter().map(|reply| reply.into_iter().flatten().flatten().collect());
+        let mut details: HashMap<_, HashMap<_, _>> = nodes.into_iter().zip(replies).collect();
+        for IndexStats { index, copies, .. } in &mut stats.indices {
+            for copy in copies {
+                let shard = state.indices.get(&index.uuid).map(|record| record.shard_id(copy.shard));
+                copy.details = copy.node.as_ref().and_then(|node| details.get_mut(&node.id)?.remove(&shard?));
+            }
+        }
+        Ok(stats)
     }
 
     /// Also serves `_cat/indices` and `_cat/shards`.

@@ -5,6 +5,7 @@ mod aliases;
 mod allocation;
 mod analyze;
 mod bulk;
+mod by_query;
 mod copies;
 mod creation;
 mod get;
@@ -23,6 +24,7 @@ mod resources;
 mod rollover;
 mod search;
 mod streams;
+mod tasks;
 mod templates;
 mod waiting;
 
@@ -37,6 +39,7 @@ use skerry_model::{ApiError, ErrorKind, NodeId, ShardId};
 use skerry_transport::{Call, CallError, Peer};
 
 pub use self::aliases::{AliasAction, ResolvedNames};
+pub use self::by_query::{ByQuery, Change, Destination};
 pub(crate) use self::ids::IdGenerator;
 pub use self::indices::Changed;
 pub(crate) use self::load::Loads;
@@ -44,6 +47,7 @@ pub use self::resize::Resize;
 pub use self::resolve::Permit;
 pub use self::rollover::{RolledOver, Rollover, RolloverCondition};
 pub use self::streams::{BackingChange, StreamDescription};
+pub use self::tasks::NodeTasks;
 use crate::Node;
 
 /// How long a read waits for trouble to pass, such as a change of master or a copy that is still opening.
@@ -152,6 +156,6 @@ fn in_request_order<T>(mut answers: Vec<(usize, T)>) -> Vec<T> {
     answers.into_iter().map(|(_, answer)| answer).collect()
 }
 
-fn wall_clock_ms() -> u64 {
+pub(crate) fn wall_clock_ms() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
 }

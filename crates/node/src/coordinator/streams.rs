@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use serde_json::json;
 use skerry_cluster::command::Command;
 use skerry_cluster::state::{DataStream, Health, HealthStatus, NameChange};
+use skerry_dsl::SearchRequest;
 use skerry_model::api::{ExpandWildcards, IndexDescription, IndexSelector, Purpose};
 use skerry_model::{ApiError, ErrorKind};
 
@@ -46,6 +48,16 @@ impl Node {
             })
         };
         streams(self.resolver(&state), selector, Purpose::ViewMetadata)?.into_iter().map(describe).collect()
+    }
+
+    /// The newest `@timestamp` that a search of the stream finds, in milliseconds.
+    pub async fn newest_timestamp(&self, stream: &StreamDescription) -> Result<Option<i64>, ApiError> {
+        let sort = json!({"@timestamp": {"order": "desc", "numeric_type": "date"}});
+        let search =
+            SearchRequest::parse(&json!({"size": 1, "_source": false, "track_total_hits": false, "sort": sort}))?;
+        let scope = IndexSelector { ignore_unavailable: true, ..IndexSelector::list(&stream.name) }.into();
+        let newest = Box::pin(self.unrestricted().search(&scope, search.into())).await?.hits.hits.pop();
+        Ok(newest.and_then(|hit| hit.sort.first()?.to_json().as_i64()))
     }
 
     /// Deletes their indices too.

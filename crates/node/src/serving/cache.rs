@@ -44,6 +44,10 @@ impl ResultCache {
         Self(Cache::with_weighter(EXPECTED_ENTRIES, MAX_BYTES, BySize))
     }
 
+    pub fn forget(&self, shards: &[ShardId]) {
+        self.0.retain(|(shard, _), _| !shards.contains(shard));
+    }
+
     pub fn answer(
         &self,
         open: &OpenShard,

@@ -14,7 +14,7 @@ use skerry_search::{DocAddress, Ranked, ShardResult, ShardScope, Statistics};
 use skerry_transport::{Call, Lane, Message};
 
 use super::contexts::{ContextId, ContextRecord, Terms};
-use crate::shards::{ShardError, ShardWrite, ShardWritten};
+use crate::shards::{CopyDetails, MergeGoal, ShardError, ShardWrite, ShardWritten};
 
 /// One answer for each shard that a call named, in its order.
 pub(crate) type PerShard<T> = Vec<Result<T, ShardError>>;
@@ -34,6 +34,9 @@ calls! {
     GetDocuments, "shards/get" -> PerShard<Vec<Option<StoredDocument>>>;
     RefreshShards, "shards/refresh" -> PerShard<()>;
     FlushShards, "shards/flush" -> PerShard<()>;
+    MergeShards, "shards/merge" -> PerShard<()>;
+    ClearCaches, "shards/clear_caches" -> PerShard<()>;
+    DescribeCopies, "shards/details" -> Vec<(ShardId, CopyDetails)>;
     MeasureCopies, "shards/stats" -> Vec<CopyStats>;
     SearchShard, "search/whole" -> PerShard<SearchResponse>;
     QueryShards, "search/query" -> PerShard<ShardResult>;
@@ -64,6 +67,16 @@ pub(crate) struct FlushShards(pub Vec<ShardId>);
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct MeasureCopies(pub BTreeSet<IndexUuid>);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct DescribeCopies(pub BTreeSet<IndexUuid>);
+
+/// Goes to the shards' primaries.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct MergeShards(pub Vec<ShardId>, pub MergeGoal);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ClearCaches(pub Vec<ShardId>);
 
 /// Tells a node that is busy from one that is frozen.
 #[derive(Serialize, Deserialize)]

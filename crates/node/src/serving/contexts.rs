@@ -67,6 +67,10 @@ impl<T: Clone> Contexts<T> {
         Self(HashMap::new())
     }
 
+    pub fn holding(&self, shard: ShardId) -> usize {
+        self.0.values().filter(|context| context.shards.contains_key(&shard)).count()
+    }
+
     pub fn hold(&mut self, terms: &Terms, shard: ShardId, reader: T, now: Instant) -> Result<(), ApiError> {
         self.open(terms, now)?.shards.insert(shard, reader);
         Ok(())

@@ -3,6 +3,7 @@
 mod cache;
 pub(crate) mod calls;
 pub(crate) mod contexts;
+mod figures;
 mod held;
 mod search;
 
@@ -12,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use parking_lot::Mutex;
-use skerry_model::api::{CopyStats, Figures};
+use skerry_model::api::CopyStats;
 use skerry_model::log::StoredDocument;
 use skerry_model::{NodeId, ShardId};
 use skerry_transport::{Call, Transport};
@@ -20,15 +21,16 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::cache::ResultCache;
 use self::calls::{
-    AdvanceContext, FlushShards, GetDocuments, KeepRecord, LoadRecord, MeasureCopies, PerShard, Ping, RefreshShards,
-    ReleaseSearch,
+    AdvanceContext, ClearCaches, DescribeCopies, FlushShards, GetDocuments, KeepRecord, LoadRecord, MeasureCopies,
+    MergeShards, PerShard, Ping, RefreshShards, ReleaseSearch,
 };
 use self::contexts::Contexts;
+use self::figures::SearchFigures;
 use self::held::Held;
 use self::search::OpenShard;
 use crate::control::Control;
 use crate::pools::Pools;
-use crate::shards::{ShardReader, ShardWrite, Shards};
+use crate::shards::{CopyDetails, ShardReader, ShardWrite, Shards};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -40,7 +42,7 @@ struct Server {
     contexts: Mutex<Contexts<ShardReader>>,
     results: ResultCache,
     /// What searches have cost each copy. The copies count everything else themselves.
-    search_figures: Mutex<HashMap<ShardId, Figures>>,
+    search_figures: Mutex<HashMap<ShardId, SearchFigures>>,
     /// Held while a copy is checked for damage, so that failing searches cannot occupy the pool with checks.
     verifying: Mutex<()>,
 }
@@ -60,6 +62,19 @@ pub(crate) fn start(transport: &Transport, control: Control, shards: Shards, poo
         join_all(ids.into_iter().map(|id| server.shards.flush(id))).await
     });
     serve(transport, &server, async |server, _, call: MeasureCopies| server.measure(&call));
+    serve(transport, &server, async |server, _, call: DescribeCopies| server.describe(&call));
+    serve(transport, &server, async |server, _, MergeShards(ids, goal)| {
+        // One at a time, since each needs room for a second copy of its shard.
+        let mut results = Vec::new();
+        for id in ids {
+            results.push(server.shards.force_merge(id, goal).await);
+        }
+        results
+    });
+    serve(transport, &server, async |server, _, ClearCaches(ids)| {
+        server.results.forget(&ids);
+        vec![Ok(()); ids.len()]
+    });
     serve(transport, &server, Server::search_shard);
     serve(transport, &server, Server::query_shards);
     serve(transport, &server, Server::fetch_hits);
@@ -109,7 +124,17 @@ impl Server {
         copies.retain(|copy| indices.contains(&copy.shard.index));
         let searches = self.search_figures.lock();
         for copy in &mut copies {
-            copy.figures += searches.get(&copy.shard).copied().unwrap_or_default();
+            copy.figures += searches.get(&copy.shard).map(|figures| figures.total).unwrap_or_default();
+            copy.figures.open_contexts = self.contexts.lock().holding(copy.shard) as u64;
+        }
+        copies
+    }
+
+    fn describe(&self, DescribeCopies(indices): &DescribeCopies) -> Vec<(ShardId, CopyDetails)> {
+        let mut copies = self.shards.details(|index| indices.contains(&index));
+        let searches = self.search_figures.lock();
+        for (shard, details) in &mut copies {
+            details.search_groups = searches.get(shard).map(|figures| figures.groups.clone()).unwrap_or_default();
         }
         copies
     }

@@ -9,7 +9,7 @@ use futures::future::join_all;
 use futures::{StreamExt, stream};
 use skerry_dsl::{Explanation, Hit, SearchResponse};
 use skerry_model::api::Figures;
-use skerry_model::{ApiError, ErrorKind, NodeId, ShardId};
+use skerry_model::{ApiError, ErrorKind, NodeId};
 use skerry_search::{DocAddress, Interrupt, Plan, ShardContext, ShardResult, Statistics};
 
 use super::Server;
@@ -156,7 +156,7 @@ impl Server {
         let query = |shard: &ShardContext| skerry_search::query_shard(&open.search.request, &open.shard.scope, shard);
         let (result, query_micros) =
             self.run_phase(open, interrupt, |shard| self.results.answer(open, || query(shard)))?;
-        self.count(open.shard.id, Figures { query_total: 1, query_micros, ..Figures::default() });
+        self.count(open, Figures { query_total: 1, query_micros, ..Figures::default() });
         Ok(result)
     }
 
@@ -168,7 +168,7 @@ impl Server {
         for hit in hits.iter_mut().filter(|_| open.search.request.fetch.explain) {
             hit.details_mut().origin = Some((open.shard.id.number, self.control.node_id().to_string()));
         }
-        self.count(open.shard.id, Figures { fetch_total: 1, fetch_micros, ..Figures::default() });
+        self.count(open, Figures { fetch_total: 1, fetch_micros, ..Figures::default() });
         Ok(hits)
     }
 
@@ -209,7 +209,7 @@ impl Server {
         }
     }
 
-    fn count(&self, shard: ShardId, figures: Figures) {
-        *self.search_figures.lock().entry(shard).or_default() += figures;
+    fn count(&self, open: &OpenShard, figures: Figures) {
+        self.search_figures.lock().entry(open.shard.id).or_default().add(figures, &open.search.request.stats_groups);
     }
 }

@@ -9,10 +9,12 @@ use skerry_engine::{Merge, Snapshot, Writer};
 use skerry_model::Term;
 use skerry_model::document::ParsedDocument;
 use skerry_model::log::LogEntry;
+use tokio::sync::oneshot;
 
 use super::context::wall_clock_ms;
 use super::disk::{DiskSegments, fault};
 use super::live_copy::LiveCopy;
+use super::merging::MergeGoal;
 use super::serial::Serial;
 
 /// Two, so that small segments do not pile up behind one long merge.
@@ -78,8 +80,27 @@ impl Indexer {
 
     fn publish(self: &Arc<Self>, copy: &Arc<LiveCopy>, writer: &mut Writer, snapshot: Arc<Snapshot>) {
         copy.step(|running, now| running.machine.on_published(now, DiskSegments(snapshot)));
+        self.start_merges(copy, || writer.plan_merge());
+    }
+
+    /// Starts the merges that come next on the way to a goal. The answer is whether any merge is under way.
+    pub fn force_merge(self: &Arc<Self>, copy: &Arc<LiveCopy>, goal: MergeGoal) -> oneshot::Receiver<bool> {
+        let (answer, is_merging) = oneshot::channel();
+        self.queue(copy, move |indexer, copy, writer| {
+            indexer.start_merges(copy, || match goal {
+                MergeGoal::Usual => writer.plan_merge(),
+                MergeGoal::NoDeletes => writer.plan_forced_merge(usize::MAX, true),
+                MergeGoal::AtMostSegments(count) => writer.plan_forced_merge(count, false),
+            });
+            answer.send(indexer.merges.load(Relaxed) > 0).ok();
+            Ok(())
+        });
+        is_merging
+    }
+
+    fn start_merges(self: &Arc<Self>, copy: &Arc<LiveCopy>, mut plan: impl FnMut() -> Option<Merge>) {
         while self.merges.load(Relaxed) < MAX_MERGES
-            && let Some(merge) = writer.plan_merge()
+            && let Some(merge) = plan()
         {
             self.merges.fetch_add(1, Relaxed);
             let indexer = self.clone();

@@ -24,6 +24,7 @@ use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::context::Context;
+use super::details::Opening;
 use super::directory::CopyKey;
 use super::disk::{DiskLog, DiskSegments, fault};
 use super::indexer::Indexer;
@@ -63,7 +64,7 @@ pub(super) struct Summary {
     pub has_room: bool,
     pub snapshot: Arc<Snapshot>,
     pub held_bytes: u64,
-    log_entries: u64,
+    pub log_entries: u64,
     log_bytes: u64,
 }
 
@@ -129,6 +130,7 @@ pub(super) struct LiveCopy {
     pub context: Arc<Context>,
     pub store: Arc<Store>,
     pub counters: Counters,
+    pub opening: Opening,
     /// The weight of the committed entries that wait for the indexer.
     pub backlog_bytes: watch::Sender<u64>,
     /// When the state machine next wants to be woken. It is moved only earlier: a needless wake costs less.
@@ -153,6 +155,7 @@ impl LiveCopy {
             key,
             store,
             counters: Counters::default(),
+            opening: Opening::of(&summary),
             backlog_bytes: watch::Sender::new(0),
             deadline: watch::Sender::new(None),
             closed: CancellationToken::new(),
@@ -203,6 +206,11 @@ impl LiveCopy {
         })
     }
 
+    /// Only a primary has one. It blocks.
+    pub fn indexer(&self) -> Option<Arc<Indexer>> {
+        self.running.lock().as_ref()?.indexer.clone()
+    }
+
     /// Runs a job that works on the copy's files without its lock. Its fault closes the copy.
     pub fn run(&self, job: impl FnOnce() -> Result<(), Fault>) {
         if !self.closed.is_cancelled()
@@ -240,6 +248,7 @@ impl LiveCopy {
         self.summary.send_if_modified(|summary| {
             let before = std::mem::replace(summary, Summary::of(machine));
             self.context.memory.adjust(before.held_bytes, summary.held_bytes);
+            self.opening.observe(summary);
             before.awaited() != summary.awaited()
         });
         if let Some(wanted) = machine.next_deadline() {
@@ -389,6 +398,7 @@ impl LiveCopy {
             get_missing_total: counters.missed.load(Relaxed),
             refresh_total: counters.refreshes.load(Relaxed),
             flush_total: counters.flushes.load(Relaxed),
+            recovering: u64::from(!summary.is_searchable),
             merge_total: counters.merges.load(Relaxed),
             ..Figures::default()
         }

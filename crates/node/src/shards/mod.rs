@@ -2,6 +2,7 @@
 
 mod checker;
 mod context;
+mod details;
 mod directory;
 mod disk;
 mod files;
@@ -9,6 +10,7 @@ mod following;
 mod indexer;
 mod lending;
 mod live_copy;
+mod merging;
 mod registry;
 mod seeding;
 mod serial;
@@ -31,7 +33,9 @@ use skerry_model::{ApiError, ErrorKind, ShardId, Term};
 use skerry_transport::Transport;
 
 use self::context::Context;
+pub use self::details::{CopyDetails, FileCount, Recovery, RecoverySource, SegmentDetails};
 use self::live_copy::{LiveCopy, Replicate};
+pub use self::merging::MergeGoal;
 use self::registry::Registry;
 use crate::control::Control;
 use crate::pools::Pools;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use skerry_cluster::replication::{Batch, Fault};
 use skerry_model::document::ParsedDocument;
 use skerry_model::mapping::DynamicFields;
+use skerry_model::settings::Use;
 use skerry_model::write::{Action, Write, WriteResult, Written};
 use skerry_model::{ApiError, ErrorKind, Position, Term};
 use tokio::time::timeout;
@@ -37,6 +38,10 @@ enum Attempt {
 pub(super) async fn write(copy: Arc<LiveCopy>, request: ShardWrite) -> Result<ShardWritten, ShardError> {
     admit(&copy, request.term).await?;
     let (context, request) = (&copy.context, Arc::new(request));
+    // A write may have waited for longer than it took to set a block.
+    if let Some(index) = context.control.state().indices.get(&request.shard.index) {
+        index.settings.check_blocks(Use::Write, &index.name)?;
+    }
     let mut failure = ErrorKind::Rejected.because("the index's mapping keeps changing under this request");
     for _ in 0..MAX_MAPPING_ROUNDS {
         let (attempting, attempted) = (copy.clone(), request.clone());

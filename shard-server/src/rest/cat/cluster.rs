@@ -16,7 +16,11 @@ const SHORT_ID_LENGTH: usize = 4;
 
 /// A cluster of one has no address for peers: it is reached where it runs.
 pub fn ip(node: &NodeReport) -> Cell {
-    Cell::text(node.info.address.map_or(IpAddr::from(Ipv4Addr::LOCALHOST), |address| address.ip()))
+    Cell::text(ip_of(node))
+}
+
+pub fn ip_of(node: &NodeReport) -> IpAddr {
+    node.info.address.map_or(Ipv4Addr::LOCALHOST.into(), |address| address.ip())
 }
 
 fn role_letters(node: &NodeReport) -> Cell {

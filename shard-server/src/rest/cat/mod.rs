@@ -4,12 +4,14 @@ mod cluster;
 mod indices;
 mod names;
 mod table;
+mod tasks;
 
 use skerry_model::ApiError;
 
-pub use self::cluster::{count, health, master, nodes};
+pub use self::cluster::{count, health, ip_of, master, nodes};
 pub use self::indices::{indices, shards};
 pub use self::names::{aliases, templates};
+pub use self::tasks::tasks;
 use super::{Reply, Request, routes};
 
 pub async fn list(mut request: Request) -> Result<Reply, ApiError> {

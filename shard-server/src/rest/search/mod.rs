@@ -15,8 +15,8 @@ use super::params::invalid;
 use super::{Params, Reply, Request};
 use crate::work::sized;
 
-/// These tune how Elasticsearch goes about a search or label it, and do not change what it finds.
-const TUNING: [&str; 3] = ["max_concurrent_shard_requests", "ccs_minimize_roundtrips", "stats"];
+/// These tune how Elasticsearch goes about a search, and do not change what it finds.
+const TUNING: [&str; 2] = ["max_concurrent_shard_requests", "ccs_minimize_roundtrips"];
 /// The parameters that mean what the same key of a body does.
 const AS_IN_BODY: [&str; 6] = ["from", "size", "terminate_after", "timeout", "min_score", "track_total_hits"];
 const FLAGS_AS_IN_BODY: [&str; 4] = ["track_scores", "version", "seq_no_primary_term", "explain"];
@@ -66,7 +66,7 @@ fn check_total_as_int(search: &SearchRequest, options: JsonOptions) -> Result<()
 }
 
 /// A parameter outranks the body, but for sort keys, which are added to the body's.
-fn apply_params(search: &mut SearchRequest, params: &mut Params) -> Result<(), ApiError> {
+pub fn apply_params(search: &mut SearchRequest, params: &mut Params) -> Result<(), ApiError> {
     if params.is_empty() {
         return Ok(());
     }
@@ -106,7 +106,7 @@ fn apply_execution_params(search: &mut SearchRequest, params: &mut Params) -> Re
 
 fn apply_fetch_params(search: &mut SearchRequest, params: &mut Params) -> Result<(), ApiError> {
     search.fetch.source = params.source_filter().or(search.fetch.source.take());
-    for name in ["stored_fields", "docvalue_fields"] {
+    for name in ["stored_fields", "docvalue_fields", "stats"] {
         params.text(name).map_or(Ok(()), |text| search.set(name, &super::params::split_list(&text).into()))?;
     }
     Ok(())
@@ -164,7 +164,7 @@ pub fn matches(response: &SearchResponse) -> u64 {
     response.hits.total.map_or(0, |total| total.value)
 }
 
-fn scope(request: &mut Request) -> Result<SearchScope, ApiError> {
+pub fn scope(request: &mut Request) -> Result<SearchScope, ApiError> {
     scope_of(&request.path.index, &mut request.params)
 }
 

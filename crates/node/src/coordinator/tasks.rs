@@ -1,0 +1,66 @@
+//! Reaching the tasks of every node.
+
+use futures::future::join_all;
+use serde_json::Value;
+use skerry_model::names::wildcard_match;
+use skerry_model::{ApiError, ErrorKind};
+use tokio::time::timeout;
+
+use super::health::node_report;
+use super::{READ_PATIENCE, wall_clock_ms};
+use crate::Node;
+use crate::reports::NodeReport;
+use crate::tasks::{
+    Controls, LISTING, TaskAction, TaskId, TaskLabel, TaskOutcome, TaskReport, TaskRequest, task_not_found,
+};
+
+/// One node's tasks, or why it did not tell.
+pub type NodeTasks = (NodeReport, Result<Vec<TaskReport>, ApiError>);
+
+impl Node {
+    /// Runs work that cannot be cancelled as a task, whose outcome can be asked for later.
+    pub fn spawn_task(
+        &self,
+        label: TaskLabel,
+        work: impl Future<Output = TaskOutcome> + Send + 'static,
+    ) -> Result<TaskId, ApiError> {
+        Ok(self.0.tasks.begin(label, wall_clock_ms(), Controls::default(), || Value::Null)?.spawn(work).id)
+    }
+
+    /// Asks the nodes whose name or id matches a pattern, or with none every node.
+    pub async fn tasks(
+        &self,
+        request: &TaskRequest,
+        nodes: &[String],
+        opaque_id: Option<String>,
+    ) -> Result<Vec<NodeTasks>, ApiError> {
+        let label = TaskLabel { action: LISTING.to_owned(), opaque_id, ..TaskLabel::default() };
+        let _listed_itself = (request.action == TaskAction::Report)
+            .then(|| self.0.tasks.begin(label, wall_clock_ms(), Controls::default(), || Value::Null));
+        let state = self.current_state().await?;
+        let is_named = |node: &NodeReport, pattern: &String| match pattern.as_str() {
+            "_all" => true,
+            "_local" => node.id == self.0.control.node_id(),
+            "_master" => node.is_master,
+            _ => wildcard_match(pattern, &node.info.name) || wildcard_match(pattern, &node.id.to_string()),
+        };
+        let asked = state.live_nodes().filter_map(|(id, _)| node_report(&state, id)).filter(|node| {
+            request.id.is_none_or(|task| task.node == node.id)
+                && (nodes.is_empty() || nodes.iter().any(|pattern| is_named(node, pattern)))
+        });
+        let answers = join_all(asked.map(|node| self.tasks_on(node, request.clone()))).await;
+        match request.id {
+            Some(id) if answers.iter().all(|(_, tasks)| tasks.as_ref().is_ok_and(Vec::is_empty)) => {
+                Err(task_not_found(id))
+            }
+            _ => Ok(answers),
+        }
+    }
+
+    async fn tasks_on(&self, node: NodeReport, request: TaskRequest) -> NodeTasks {
+        let patience = READ_PATIENCE.saturating_add(request.wait.unwrap_or_default());
+        let reply = timeout(patience, self.ask(node.id, request)).await.ok().and_then(Result::ok);
+        let reason = format!("node [{}] did not answer", node.info.name);
+        (node, reply.ok_or_else(|| ErrorKind::NoShardAvailable.because(reason)))
+    }
+}
