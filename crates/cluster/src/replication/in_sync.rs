@@ -42,12 +42,15 @@ impl Membership {
         core: &Core<L, S>,
         followers: &BTreeMap<CopyId, Progress<S>>,
         round: u64,
+        marker: Position,
     ) -> Option<ShardChange> {
+        // Until then, what this copy knows to be committed and served may be less than an earlier primary promised.
+        let may_add = core.local.published() >= marker;
         let mut members = BTreeSet::from([core.me.copy]);
         for (&copy, follower) in followers.iter().filter(|(copy, _)| core.record.copies.contains_key(copy)) {
             if follower.has_failed(core, round) {
                 self.joining.remove(&copy);
-            } else if core.record.in_sync.contains(&copy) || self.is_ready_to_add(core, copy, follower) {
+            } else if core.record.in_sync.contains(&copy) || (may_add && self.is_ready_to_add(core, copy, follower)) {
                 members.insert(copy);
             }
         }

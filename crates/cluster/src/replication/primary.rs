@@ -146,7 +146,7 @@ impl<S: Segments> Leader<S> {
 
     /// Does whatever has become possible, and returns whether anything is left that may need another try.
     pub fn advance<L: CopyLog>(&mut self, core: &mut Core<L, S>, now: Moment) -> bool {
-        let membership_change = self.membership.plan(core, &self.followers, self.round);
+        let membership_change = self.membership.plan(core, &self.followers, self.round, self.marker);
         if let Some(reached) = self.reached(core) {
             // An entry of an older term is committed only by way of one of this term.
             if reached.durable >= self.marker {
