@@ -20,7 +20,13 @@ impl Simulation {
         let host = self.any_host();
         self.submit(
             host,
-            Command::CreateIndex { name: name.to_owned(), settings, mapping: Box::default(), created_ms: 0 },
+            Command::CreateIndex {
+                name: name.to_owned(),
+                settings,
+                mapping: Box::default(),
+                created_ms: 0,
+                changes: Vec::new(),
+            },
         );
     }
 

@@ -29,7 +29,7 @@ pub enum Sabotage {
     AcknowledgeAlone,
     /// An fsync of the log does nothing (invariant 4)
     SkipFsync,
-    /// A stale copy is promoted, and nobody has accepted the loss (invariant 5)
+    /// A stale copy is promoted, and nobody has accepted the loss (invariants 4 and 5)
     PromoteStale,
     /// A coordinator sends a write again when it has had no answer (invariant 9)
     RetryUnknown,

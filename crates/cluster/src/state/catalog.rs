@@ -63,7 +63,8 @@ impl Catalog {
     }
 
     pub(crate) fn covers(&self, other: &Catalog) -> bool {
-        if self.revision == other.revision || other.revision.counter < self.forgotten_through {
+        // An equal revision proves nothing: two histories that were merged keep the revision of one.
+        if other.revision.counter < self.forgotten_through {
             return true;
         }
         let is_buried = |uuid| self.tombstones.contains_key(uuid);
@@ -89,6 +90,10 @@ impl Catalog {
         let mut merged = longer.clone();
         if longer.covers(shorter) {
             return merged;
+        }
+        // A master with an empty volume starts a history of its own, which may even grow longer than the true one.
+        if longer.cluster_uuid != shorter.cluster_uuid && longer.names.len() < shorter.names.len() {
+            (merged.cluster_uuid, merged.settings) = (shorter.cluster_uuid.clone(), shorter.settings.clone());
         }
         merged.restorations = longer.restorations.max(shorter.restorations);
         merged.tombstones.extend(&shorter.tombstones);

@@ -198,12 +198,7 @@ impl IndexRecord {
             (self.mapping, self.mapping_version) = (other.mapping.clone(), other.mapping_version);
         }
         for (shard, other) in self.layout.shards.iter_mut().zip(&other.layout.shards) {
-            let (in_sync_version, seal) =
-                (shard.in_sync_version.max(other.in_sync_version), shard.seal.max(other.seal));
-            if (other.term, other.in_sync_version) > (shard.term, shard.in_sync_version) {
-                shard.clone_from(other);
-            }
-            (shard.in_sync_version, shard.seal) = (in_sync_version, seal);
+            *shard = shard.merged(other);
         }
     }
 }

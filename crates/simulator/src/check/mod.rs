@@ -30,6 +30,8 @@ struct Audit {
     history: History,
     /// The newest record that anyone can act on.
     record: ShardRecord,
+    /// The counter of the write that it is from.
+    written: u64,
     /// The newest mapping that a committed entry names.
     mapping: MappingVersion,
     disks: BTreeMap<CopyId, Disk>,
@@ -128,8 +130,10 @@ impl Checker {
     /// A node has fsynced an index's record, or a master has written it.
     pub fn on_index_known(&mut self, index: &IndexRecord) {
         for (shard, record) in index.shards() {
-            if let Some(audit) = self.audit(shard).filter(|audit| age(record) >= age(&audit.record)) {
-                audit.record = record.clone();
+            let written = index.revision.counter;
+            let is_news = |audit: &&mut Audit| (age(record), written) >= (age(&audit.record), audit.written);
+            if let Some(audit) = self.audit(shard).filter(is_news) {
+                (audit.record, audit.written) = (record.clone(), written);
             }
         }
     }
@@ -140,7 +144,7 @@ impl Checker {
         for shard in self.audits.keys().copied().filter(|&shard| self.is_doomed(shard)).collect::<Vec<_>>() {
             self.forfeit(shard);
         }
-        self.audits.values_mut().for_each(|audit| audit.record = ShardRecord::default());
+        self.audits.values_mut().for_each(|audit| (audit.record, audit.written) = Default::default());
     }
 
     pub fn is_removed(&self, shard: ShardId, copy: CopyId) -> bool {

@@ -19,6 +19,7 @@ impl Checker {
                 self.deleted.extend(catalog.tombstones.keys());
                 self.audits.retain(|shard, _| !self.deleted.contains(&shard.index));
             }
+            Record::Resource(_) => {}
             Record::Index(index) => {
                 for (shard, record) in index.shards() {
                     assert_well_formed(record);

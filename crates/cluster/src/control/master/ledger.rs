@@ -175,7 +175,9 @@ impl Ledger {
 
 impl Call {
     fn send(&mut self, cx: &mut Context) {
-        let timeout = if self.call == StateCall::List { LIST_TIMEOUT } else { STORE_TIMEOUT };
+        // A call that hangs holds up failover, so a reading gets more time only once it has shown that it needs it.
+        let patience = (STORE_TIMEOUT + cx.now.since(self.started_at)).min(LIST_TIMEOUT);
+        let timeout = if self.call == StateCall::List { patience } else { STORE_TIMEOUT };
         self.id = Some(cx.call_state(self.call.clone(), timeout));
     }
 }
