@@ -16,6 +16,9 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 
+simulate: ## SEEDS seeded runs of whole clusters under faults
+	cargo run --locked --release -p skerry-simulator -- --seeds $(SEEDS)
+
 generate: ## Rewrite crds/, the chart's copy of them and the plain manifests
 	UPDATE_GENERATED=1 cargo test --locked -p skerry-kubernetes
 	UPDATE_GENERATED=1 cargo test --locked -p skerry-e2e -- --ignored chart::

@@ -30,7 +30,7 @@ pub enum Fault {
     CutFromApi(HostId, bool),
     ApiMishaps(Option<u32>),
     BackUpApi,
-    /// etcd is restored from its backup, old versions included.
+    /// etcd is restored from its backup, with its revision raised so that no version is given out twice.
     RollBackApi,
     WipeApi,
     EmptyVolume(HostId),
@@ -186,11 +186,7 @@ impl Simulation {
             Fault::ApiMishaps(odds) => world.api.mishap_odds = odds,
             Fault::BackUpApi => world.api.backup = world.api.store.clone(),
             Fault::RollBackApi => self.replace_store(self.world.api.backup.clone()),
-            Fault::WipeApi => {
-                let mut emptied = world.api.store.clone();
-                (emptied.lease, emptied.records) = Default::default();
-                self.replace_store(emptied);
-            }
+            Fault::WipeApi => self.replace_store(MemoryStore::default()),
             Fault::EmptyVolume(host) => self.empty_volume(host),
             Fault::ForgetRecords(host) => {
                 self.stop(host, false);
@@ -246,7 +242,7 @@ impl Simulation {
             let earlier = api.rollback.as_ref().map_or(0, |rollback| rollback.restorations_before);
             api.rollback = Some(Rollback { witnesses, restorations_before: api.restorations().max(earlier) });
         }
-        api.store = store;
+        (api.store.lease, api.store.records) = (store.lease, store.records);
         checker.forget_records();
         let surviving = volumes().flat_map(|volume| &volume.saved.records);
         for record in api.store.records.values().map(|stored| &stored.value).chain(surviving) {

@@ -91,6 +91,7 @@ impl Catalog {
         if longer.covers(shorter) {
             return merged;
         }
+        merged.revision = self.revision.merged(other.revision);
         // A master with an empty volume starts a history of its own, which may even grow longer than the true one.
         if longer.cluster_uuid != shorter.cluster_uuid && longer.names.len() < shorter.names.len() {
             (merged.cluster_uuid, merged.settings) = (shorter.cluster_uuid.clone(), shorter.settings.clone());

@@ -179,10 +179,7 @@ impl IndexRecord {
     pub(crate) fn merged(&self, other: &IndexRecord) -> IndexRecord {
         let age = |index: &IndexRecord| (index.era(), index.revision.counter);
         let (later, earlier) = if age(self) >= age(other) { (self, other) } else { (other, self) };
-        let mut merged = later.clone();
-        if earlier.revision.counter > later.revision.counter {
-            merged.revision = earlier.revision;
-        }
+        let mut merged = IndexRecord { revision: self.revision.merged(other.revision), ..later.clone() };
         for earlier in earlier.versions() {
             if let Some(merged) = merged.with_layout_mut(earlier.layout.id) {
                 merged.absorb(earlier);

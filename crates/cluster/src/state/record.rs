@@ -29,6 +29,18 @@ impl Revision {
     pub(crate) fn can_follow(self, other: Revision) -> bool {
         self == other || (self.counter > other.counter && self.epoch >= other.epoch)
     }
+
+    /// The later of the two. If their histories have parted, it is one that was never written, and that only a
+    /// write which follows both can follow.
+    pub(crate) fn merged(self, other: Revision) -> Revision {
+        match (self.can_follow(other), other.can_follow(self)) {
+            (true, _) => self,
+            (false, true) => other,
+            (false, false) => {
+                Revision { counter: self.counter.max(other.counter), epoch: self.epoch.max(other.epoch), writer: None }
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

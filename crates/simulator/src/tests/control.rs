@@ -30,6 +30,19 @@ fn writes_stall_briefly_whichever_member_fails_the_master_included() {
 }
 
 #[test]
+fn writes_resume_while_any_one_link_stays_cut_in_one_direction_or_both() {
+    for (from, to) in [(0, 1), (1, 0), (0, 2), (2, 0), (1, 2), (2, 1)] {
+        for links in [vec![(from, to)], vec![(from, to), (to, from)]].into_iter().take(if from < to { 2 } else { 1 }) {
+            story(three_shards, |cluster| {
+                cluster.inflict(Fault::Cut(links.clone()));
+                let (stall, _) = cluster.load(3 - from - to, 9 * SECOND);
+                assert!(stall <= 6 * SECOND, "{stall:?} with {links:?} cut");
+            });
+        }
+    }
+}
+
+#[test]
 fn a_brief_freeze_costs_no_copy() {
     story(trio, |cluster| {
         let ([primary, replica], copies) = (cluster.cast(), cluster.record().copies);

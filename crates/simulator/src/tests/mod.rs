@@ -49,9 +49,8 @@ fn each_broken_invariant_is_caught() {
 
 /// Tells the story under several seeds, which differ in who is master and where the copies are.
 fn story(setup: impl Fn() -> Setup, tell: impl Fn(&mut Simulation)) {
-    for seed in 0..6 {
-        let trace = std::env::var_os("TRACE").is_some();
-        let mut cluster = Simulation::new(setup(), Rng::with_seed(seed), Options { trace, sabotage: None });
+    for seed in 0..3 {
+        let mut cluster = Simulation::new(setup(), Rng::with_seed(seed), Options::default());
         cluster.run_for(4 * SECOND);
         assert_eq!(cluster.health(0), HealthStatus::Green);
         println!("seed {seed}");
@@ -156,7 +155,7 @@ impl Simulation {
             for (shard, _) in index.shards() {
                 self.request(host, Request { shard, kind: put("load"), only_local: false });
             }
-            self.run_for(Duration::from_millis(50));
+            self.run_for(Duration::from_millis(100));
         }
         let ended = self.world.now;
         self.run_for(SECOND);

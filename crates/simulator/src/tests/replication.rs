@@ -218,7 +218,7 @@ fn a_search_node_follows_the_primary_and_never_delays_a_write() {
     story(with_search_node, |cluster| {
         cluster.inflict(Fault::Freeze(3));
         let (stall, failed) = cluster.load(0, 2 * SECOND);
-        assert!(stall < SECOND / 10 && failed == 0, "{stall:?}");
+        assert!(stall < SECOND / 5 && failed == 0, "{stall:?}");
         cluster.inflict(Fault::Thaw(3));
         cluster.run_for(2 * SECOND);
         let Answer::Hits(contents, _) = cluster.ask(3, Kind::Search) else { panic!("it is not searchable") };

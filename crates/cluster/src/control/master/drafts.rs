@@ -14,7 +14,7 @@ use crate::command::Command;
 use crate::control::context::Context;
 use crate::placement::{Fleet, Placer};
 use crate::reshard;
-use crate::state::{Catalog, IndexRecord, NameChange, Record, RecordKey, Reshard, Revision, ShardRecord};
+use crate::state::{Catalog, IndexRecord, NameChange, Record, RecordKey, Reshard, Revision, ShardChange, ShardRecord};
 
 impl Master {
     pub(super) fn write_drafts(&mut self, cx: &mut Context) {
@@ -197,7 +197,10 @@ impl Master {
         let (was_closed, mut verdicts) = (draft.closed, Vec::new());
         let settings = draft.settings.clone();
         for job in self.jobs.take(RecordKey::Index(draft.uuid)) {
-            if must_wait(&job.command, draft, &self.catalog) {
+            // A primary that does not hear the master is about to be replaced, by a copy that it must not remove first.
+            let is_deaf = matches!(job.command, Command::Shard(_, ShardChange::SetInSync { .. }))
+                && !self.members.is_heard(job.sender.node, cx.now);
+            if is_deaf || must_wait(&job.command, draft, &self.catalog) {
                 self.jobs.requeue([job]);
                 continue;
             }

@@ -182,6 +182,11 @@ impl Members {
         self.is_changed |= has_gathered || self.members.len() < known;
     }
 
+    /// Whether the node and the master have heard each other just now.
+    pub fn is_heard(&self, node: NodeId, now: Moment) -> bool {
+        self.members.get(&node).is_some_and(|member| member.is_heard(now))
+    }
+
     /// How many nodes the master hears, itself included.
     pub fn party(&self, now: Moment) -> u32 {
         1 + self.others().filter(|(_, member)| member.is_heard(now)).count() as u32

@@ -172,6 +172,10 @@ impl Master {
             cx.warn("the Kubernetes API has lost records: restoring them from the volumes".to_owned());
         }
         self.can_welcome = true;
+        // A creation whose record has vanished starts over as another index, or two records would share a revision.
+        self.creations.retain(|_, Creation { uuid, .. }| {
+            self.unwritten.contains_key(uuid) || self.ledger.get(RecordKey::Index(*uuid)).is_some()
+        });
         self.dirty.insert(RecordKey::Catalog);
         if self.restorer.repair(RecordKey::Catalog).is_none() {
             self.publish_catalog();
