@@ -2,12 +2,14 @@
 
 use serde_json::json;
 use skerry_cluster::command::{Command, StartFrom};
+use skerry_cluster::reshard::{Plan, ReshardCommand};
 use skerry_cluster::state::{ClusterState, IndexRecord, Role};
 use skerry_model::NodeId;
 use skerry_model::settings::IndexSettings;
 
 use crate::node::Input;
 use crate::simulation::{Simulation, name_of};
+use crate::workload::MAX_SHARDS;
 use crate::world::{HostId, Sabotage};
 
 impl Simulation {
@@ -26,6 +28,7 @@ impl Simulation {
                 mapping: Box::default(),
                 created_ms: 0,
                 changes: Vec::new(),
+                origin: None,
             },
         );
     }
@@ -59,6 +62,13 @@ impl Simulation {
             }
         };
         self.submit(host, command);
+    }
+
+    pub fn change_layout(&mut self, host: HostId) {
+        let Some(&index) = self.world.rng.choice(self.state_of(host).indices.keys()) else { return };
+        let plan = Plan { shards: Some(self.world.rng.u32(1..=MAX_SHARDS)), ..Plan::default() };
+        let command = if self.world.one_in(8) { ReshardCommand::Cancel } else { ReshardCommand::Start(plan) };
+        self.submit(host, Command::Reshard(index, command));
     }
 
     fn promote_stale(&mut self, host: HostId, state: &ClusterState, index: &IndexRecord) {

@@ -119,9 +119,11 @@ impl World {
     fn note_write(&self, host: HostId, record: &Record) {
         match record {
             Record::Index(index) => {
-                for (id, shard) in index.shards() {
+                for (id, shard) in index.all_shards() {
                     self.note(format_args!("h{host} records {id} at {:?}: {shard:?}", index.revision));
                 }
+                let stages = index.reshard.as_ref().map(|reshard| &reshard.stages);
+                self.note(format_args!("h{host} records stages {stages:?} after {:?}", index.last_reshard));
             }
             other => self.note(format_args!("h{host} records {other:?}")),
         }

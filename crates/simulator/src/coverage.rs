@@ -54,6 +54,9 @@ paths! {
     /// The run was cut short: the API went back in time, and a master wrote that had no way to know.
     LossUnnoticed,
     DataLossAccepted,
+    TargetSeeded,
+    SourceLogTrimmed,
+    LayoutSwitched,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

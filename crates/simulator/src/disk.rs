@@ -16,6 +16,8 @@ use skerry_model::manifest::Manifest;
 pub struct Contents {
     pub manifest: Arc<Manifest>,
     pub documents: Rc<BTreeMap<String, Change>>,
+    /// Tells apart the times that a reshard's target was built. It is zero for any other shard.
+    pub seed: u64,
 }
 
 impl Contents {
@@ -191,8 +193,18 @@ impl CopyLog for MemoryLog {
         &self.history
     }
 
-    fn read_after(&self, position: Position) -> Result<Vec<LogEntry>, Fault> {
-        Ok(self.disk.entries_after(position))
+    fn read_some(&self, after: Position, max_bytes: u64) -> Result<Vec<LogEntry>, Fault> {
+        let (mut entries, mut bytes) = (self.disk.entries_after(after), 0);
+        entries.retain(|entry| {
+            let has_room = bytes < max_bytes;
+            bytes += entry.weight_bytes();
+            has_room
+        });
+        Ok(entries)
+    }
+
+    fn size_bytes(&self) -> u64 {
+        self.disk.weight_of_changes_after(Position(0))
     }
 
     fn append(&mut self, entries: &[LogEntry]) -> Result<(), Fault> {

@@ -85,11 +85,15 @@ impl Simulation {
         let mut troubles = vec![self.world.pick(&TROUBLES)];
         troubles.extend(TROUBLES.into_iter().filter(|_| self.world.one_in(3)));
         let trouble_odds = self.world.pick(&[4, 8, 16]);
+        let reshards = self.world.one_in(3);
         for _ in 0..STEPS {
             let host = self.any_host();
             if self.world.one_in(12) {
                 let chore = self.world.pick::<fn() -> Work>(&[|| Work::Merge, || Work::Verify, || Work::ShedMemory]);
                 self.inflict(Fault::Chore(host, chore));
+            }
+            if reshards && self.world.one_in(15) {
+                self.change_layout(host);
             }
             let state = self.state_of(host);
             if let Some(index) = self.world.rng.choice(state.indices.values()) {

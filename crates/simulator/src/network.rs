@@ -5,9 +5,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 use std::time::Duration;
 
+use skerry_cluster::replication::Refusal;
+use skerry_cluster::reshard::{Pulled, Share};
 use skerry_cluster::{control, replication};
 use skerry_model::manifest::ManifestId;
-use skerry_model::{CopyId, NodeId, RunId, ShardId, Term};
+use skerry_model::{CopyId, NodeId, Position, RunId, ShardId, Term};
 
 use crate::disk::Contents;
 use crate::request::{Answer, Request, RequestId};
@@ -52,6 +54,29 @@ pub enum Packet {
         attempt: Attempt,
         term: Term,
         request: Rc<Request>,
+    },
+    Lend {
+        source: ShardId,
+        target: ShardId,
+    },
+    Lent {
+        source: ShardId,
+        target: ShardId,
+        contents: Contents,
+    },
+    Pull {
+        source: ShardId,
+        target: ShardId,
+        opening: RunId,
+        number: u64,
+        share: Share,
+        after: Position,
+    },
+    Pulled {
+        target: ShardId,
+        opening: RunId,
+        number: u64,
+        pulled: Result<Pulled, Refusal>,
     },
     Reply(Attempt, Answer),
     /// The sender's port is closed, or another node has it. The attempt that found that out was not delivered.

@@ -13,7 +13,7 @@ use crate::network::host_at;
 use crate::node::Work;
 use crate::request::{Answer, Kind, Request, RequestId, source, write};
 use crate::simulation::Simulation;
-use crate::workload::DOCUMENTS;
+use crate::workload::documents_of;
 use crate::world::HostId;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -53,6 +53,9 @@ impl Simulation {
         if let Some((id, _)) = shards.iter().find(|(_, shard)| state.catalog.doubts(shard)) {
             return Err(format!("{id} is in doubt"));
         }
+        if let Some(index) = state.indices.values().find(|index| index.reshard.is_some()) {
+            return Err(format!("[{}] is being resharded", index.name));
+        }
         self.world.checker.assert_nothing_is_forgotten(&state);
         self.probe(&state, &shards)
     }
@@ -87,8 +90,9 @@ impl Simulation {
         }
         for (shard, record) in state.indices.values().flat_map(|index| IndexRecord::shards(index)) {
             let is_doomed = state.live_primary(record).is_none() && self.world.checker.is_doomed(shard);
-            let lacks_witness =
-                state.catalog.doubts(record) && record.witnesses().any(|witness| !nodes.contains(&witness));
+            let targets = state.indices[&shard.index].target().into_iter().flat_map(|target| &target.layout.shards);
+            let mut doubted = targets.chain([record]).filter(|record| state.catalog.doubts(record));
+            let lacks_witness = doubted.any(|record| record.witnesses().any(|witness| !nodes.contains(&witness)));
             if is_doomed || lacks_witness {
                 self.world.checker.forfeit(shard);
                 self.world.checker.coverage.hit(Path::DataLossAccepted);
@@ -102,7 +106,11 @@ impl Simulation {
     /// Writes to every shard, and then reads each of its copies. The checker judges what they say.
     fn probe(&mut self, state: &ClusterState, shards: &[(ShardId, &ShardRecord)]) -> Result<(), String> {
         let writes = shards.iter().map(|&(shard, _)| {
-            let last = write("last", Action::Index(source(0, 0)), Condition::None);
+            let last = write(
+                documents_of(&state.indices[&shard.index], shard)[0],
+                Action::Index(source(0, 0)),
+                Condition::None,
+            );
             (0, Request { shard, kind: Kind::Write(vec![last], RefreshPolicy::Immediate), only_local: false })
         });
         self.expect_answers(writes.collect())?;
@@ -110,8 +118,10 @@ impl Simulation {
         for &(shard, record) in shards {
             for (copy, node) in record.holders() {
                 let host = state.nodes.get(&node).and_then(|info| info.address).map(host_at);
-                let gets = DOCUMENTS.iter().filter(|_| record.in_sync.contains(&copy));
-                let kinds = gets.map(|&id| Kind::Get(id.to_owned())).chain([Kind::Search]);
+                let gets = documents_of(&state.indices[&shard.index], shard)
+                    .into_iter()
+                    .filter(|_| record.in_sync.contains(&copy));
+                let kinds = gets.map(|id| Kind::Get(id.to_owned())).chain([Kind::Search]);
                 let requests = kinds.map(|kind| Request { shard, kind, only_local: true });
                 reads.extend(requests.filter_map(|request| Some((host.filter(|_| state.is_live(node))?, request))));
             }

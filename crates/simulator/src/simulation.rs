@@ -185,7 +185,7 @@ impl Simulation {
     pub fn request(&mut self, host: HostId, mut request: Request) -> RequestId {
         let id = RequestId(self.world.exchanges.len());
         if let Kind::Write(writes, _) = &mut request.kind {
-            writes.iter_mut().enumerate().for_each(|(place, write)| write.routing = Some(label(id, place)));
+            writes.iter_mut().enumerate().for_each(|(place, write)| write.routing = Some(label(id, place, &write.id)));
         }
         let request = Rc::new(request);
         self.world.note(format_args!("h{host} is sent {id}: {request:?}"));

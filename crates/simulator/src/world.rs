@@ -33,6 +33,8 @@ pub enum Sabotage {
     PromoteStale,
     /// A coordinator sends a write again when it has had no answer (invariant 9)
     RetryUnknown,
+    /// The target of a reshard leaves out its sources' deletes (invariants 13 and 14)
+    ForgetDeletes,
 }
 
 pub enum Event {

@@ -85,7 +85,14 @@ impl Node {
 
     fn create(&mut self, name: &str) {
         let (settings, mapping) = (Box::default(), Box::default());
-        self.submit(Command::CreateIndex { name: name.to_owned(), settings, mapping, created_ms: 0, changes: vec![] });
+        self.submit(Command::CreateIndex {
+            name: name.to_owned(),
+            settings,
+            mapping,
+            created_ms: 0,
+            changes: vec![],
+            origin: None,
+        });
     }
 
     fn errors(&self) -> Vec<Option<ErrorKind>> {

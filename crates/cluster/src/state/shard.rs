@@ -145,7 +145,11 @@ impl ShardRecord {
         let age = |record: &ShardRecord| (record.term, record.in_sync_version);
         let (later, earlier) = if age(other) > age(self) { (other, self) } else { (self, other) };
         let unused = earlier.in_sync_version + u64::from(earlier.in_sync != later.in_sync);
-        ShardRecord { in_sync_version: later.in_sync_version.max(unused), seal: self.seal.max(other.seal), ..later.clone() }
+        ShardRecord {
+            in_sync_version: later.in_sync_version.max(unused),
+            seal: self.seal.max(other.seal),
+            ..later.clone()
+        }
     }
 
     /// Starts a new term.

@@ -16,6 +16,7 @@ use super::ledger::Ledger;
 use super::model::{Expected, expected};
 use crate::coverage::{Coverage, Path};
 use crate::request::{Answer, Freshness, Kind, Request, RequestId};
+use crate::workload::places;
 
 /// What clients had been shown when a request began.
 struct Invoked {
@@ -40,13 +41,15 @@ pub struct History {
 }
 
 /// Each write's routing value names it, which shows the request behind every log entry, deletes included.
-pub fn label(request: RequestId, place: usize) -> String {
-    format!("{}.{place}", request.0)
+/// It routes as the document's id does.
+pub fn label(request: RequestId, place: usize, id: &str) -> String {
+    let wanted = places(id);
+    (0..).map(|salt| format!("{}.{place}.{salt}", request.0)).find(|label| places(label) == wanted).unwrap_or_default()
 }
 
 fn author(change: &Change) -> Option<(RequestId, usize)> {
-    let (request, place) = change.routing.as_ref()?.split_once('.')?;
-    Some((RequestId(request.parse().ok()?), place.parse().ok()?))
+    let mut numbers = change.routing.as_ref()?.split('.').map(str::parse);
+    Some((RequestId(numbers.next()?.ok()?), numbers.next()?.ok()?))
 }
 
 impl History {
@@ -61,9 +64,23 @@ impl History {
         self.invoked.insert(id, Invoked { request, floors, acknowledged, visible, was_refused: false });
     }
 
+    /// Whether a client asked this shard for the change, rather than one that this shard was made from.
+    pub fn has_asked_for(&self, change: &Change) -> bool {
+        author(change).is_some_and(|(id, _)| self.invoked.contains_key(&id))
+    }
+
+    /// From now on, reads and searches must show all that is committed.
+    pub fn promise_all(&mut self, ledger: &Ledger) {
+        for change in ledger.last_changes() {
+            let (position, _) = ledger.states(&change.id).next_back().unwrap_or_default();
+            self.show(&change.id, position);
+            self.visible = self.visible.max(position);
+        }
+    }
+
     /// `entry` is the next after those in `ledger`.
     pub fn on_committed(&mut self, entry: &LogEntry, ledger: &Ledger) {
-        let Some(change) = entry.change() else { return };
+        let Some(change) = entry.change().filter(|change| self.has_asked_for(change)) else { return };
         let (id, place) = author(change).expect("every write has a label");
         let invoked = &self.invoked[&id];
         assert!(!invoked.was_refused, "invariant 9: {id} was refused, and is applied");

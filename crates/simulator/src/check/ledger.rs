@@ -2,19 +2,30 @@
 
 use std::collections::BTreeMap;
 
-use skerry_model::log::{Change, LogEntry, LogPoint};
+use skerry_model::log::{Change, LogEntry, LogPoint, Operation};
 use skerry_model::{Position, SeqNo};
 
 use crate::disk::Contents;
 
 #[derive(Default)]
 pub struct Ledger {
+    /// What the shard started with, if it was made from others.
+    pub seed: Contents,
     entries: Vec<LogEntry>,
     changes: BTreeMap<String, Vec<Position>>,
     next_seq_no: SeqNo,
 }
 
 impl Ledger {
+    pub fn starting_from(seed: Contents) -> Self {
+        Self {
+            entries: vec![LogEntry { point: seed.manifest.point, operation: Operation::TermMarker }],
+            changes: seed.documents.keys().map(|id| (id.clone(), Vec::new())).collect(),
+            next_seq_no: seed.manifest.next_seq_no,
+            seed,
+        }
+    }
+
     pub fn end(&self) -> Position {
         Position(self.entries.len() as u64)
     }
@@ -35,13 +46,14 @@ impl Ledger {
         point == LogPoint::default() || self.point_at(point.position) == Some(point)
     }
 
-    pub fn push(&mut self, entry: LogEntry) {
+    /// A change that `is_copied` keeps the stamp that its source gave it.
+    pub fn push(&mut self, entry: LogEntry, is_copied: bool) {
         let point = entry.point;
         assert_eq!(point.position, self.end().next(), "invariant 4: the committed log has a gap");
         if let Some(change) = entry.change() {
             let stamp = (change.stamp.seq_no, change.stamp.primary_term);
-            assert_eq!(stamp, (self.next_seq_no, point.term), "invariant 5: the wrong stamp at {point:?}");
-            self.next_seq_no = self.next_seq_no.next();
+            assert!(is_copied || stamp == (self.next_seq_no, point.term), "invariant 5: the wrong stamp at {point:?}");
+            self.next_seq_no = self.next_seq_no.max(stamp.0.next());
             self.changes.entry(change.id.clone()).or_default().push(point.position);
         }
         self.entries.push(entry);
@@ -50,7 +62,13 @@ impl Ledger {
     /// Each state that a document has had, oldest first, with the position that began it.
     pub fn states(&self, id: &str) -> impl DoubleEndedIterator<Item = (Position, Option<&Change>)> {
         let changes = self.changes.get(id).into_iter().flatten();
-        [Position(0)].into_iter().chain(changes.copied()).map(|at| (at, self.entry(at).and_then(LogEntry::change)))
+        let changed = changes.map(|&at| (at, self.entry(at).and_then(LogEntry::change)));
+        [(Position(0), self.seed.documents.get(id))].into_iter().chain(changed)
+    }
+
+    /// In the order of their ids.
+    pub fn last_changes(&self) -> impl Iterator<Item = &Change> {
+        self.changes.keys().filter_map(|id| self.state_at(id, self.end()))
     }
 
     pub fn state_at(&self, id: &str, position: Position) -> Option<&Change> {

@@ -1,6 +1,7 @@
 //! The judge. It sees every node at once, and panics at the first broken promise, naming the invariant.
 
 mod history;
+mod layouts;
 mod ledger;
 mod model;
 mod records;
@@ -10,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use skerry_cluster::replication::{CopyLog, Fault, Policy};
 use skerry_cluster::state::{ClusterState, IndexRecord, ShardRecord};
 use skerry_model::log::{Content, LogEntry, Stamp};
-use skerry_model::{CopyId, IndexUuid, MappingVersion, Position, RunId, ShardId, Term};
+use skerry_model::{CopyId, IndexUuid, LayoutId, MappingVersion, Position, RunId, ShardId, Term};
 
 use self::history::History;
 pub use self::history::label;
@@ -18,6 +19,7 @@ use self::ledger::Ledger;
 use crate::coverage::{Coverage, Path};
 use crate::disk::{Contents, Disk};
 use crate::node::OpenCopy;
+use crate::request::Freshness::Current;
 use crate::request::{Answer, Request, RequestId};
 
 /// A request that finds room may overshoot the tail's bound by itself, and term markers do not ask for room.
@@ -48,31 +50,45 @@ struct Audit {
 #[derive(Default)]
 pub struct Checker {
     audits: BTreeMap<ShardId, Audit>,
-    /// Shards for which a person has accepted the loss of data. Their past binds nobody.
-    forfeited: BTreeSet<ShardId>,
+    /// For each index, a record with its newest layouts.
+    indices: BTreeMap<IndexUuid, IndexRecord>,
+    /// Requests that began after their layout was replaced.
+    outdated: BTreeSet<RequestId>,
+    /// Indices in which a person has accepted the loss of data. Their past binds nobody.
+    forfeited: BTreeSet<IndexUuid>,
     deleted: BTreeSet<IndexUuid>,
     pub coverage: Coverage,
 }
 
 impl Checker {
     fn audit(&mut self, shard: ShardId) -> Option<&mut Audit> {
-        let is_judged = !self.forfeited.contains(&shard) && !self.deleted.contains(&shard.index);
-        is_judged.then(|| self.audits.entry(shard).or_default())
+        (!self.audit_is_waived(shard.index)).then(|| self.audits.entry(shard).or_default())
+    }
+
+    fn audit_is_waived(&self, index: IndexUuid) -> bool {
+        self.forfeited.contains(&index) || self.deleted.contains(&index)
     }
 
     pub fn forfeit(&mut self, shard: ShardId) {
-        self.forfeited.insert(shard);
-        self.audits.remove(&shard);
+        self.forfeited.insert(shard.index);
+        self.audits.retain(|other, _| other.index != shard.index);
     }
 
     pub fn on_invoked(&mut self, id: RequestId, request: std::rc::Rc<Request>) {
+        if self.is_replaced(request.shard) {
+            self.outdated.insert(id);
+        }
         if let Some(audit) = self.audit(request.shard) {
             audit.history.on_invoked(id, request);
         }
     }
 
     pub fn on_answered(&mut self, shard: ShardId, id: RequestId, answer: &Answer) {
+        let is_outdated = self.outdated.contains(&id) && self.is_replaced(shard);
         if let Some(audit) = self.audits.get_mut(&shard) {
+            let is_binding =
+                matches!(answer, Answer::Written(_) | Answer::Document(_, Current) | Answer::Hits(_, Current));
+            assert!(!(is_outdated && is_binding), "invariant 12: {id} was served by a layout that had been replaced");
             audit.history.on_answered(id, answer, &audit.ledger, &mut self.coverage);
             audit.assert_refreshes_are_served();
         }
@@ -86,10 +102,14 @@ impl Checker {
 
     /// After every event of an open copy, whose node has `mapping`.
     pub fn on_step(&mut self, copy: &OpenCopy, mapping: Option<MappingVersion>, policy: &Policy) {
+        let (is_current, is_replaced) = (self.is_current(copy.shard), self.is_replaced(copy.shard));
         let Some(audit) = self.audit(copy.shard) else { return };
+        if !audit.check_seed(copy, is_current) {
+            return;
+        }
         let started = audit.check_role(copy, mapping);
         let has_rival = started && audit.leading.len() > 1;
-        let has_inherited = audit.check_commit(copy);
+        let has_inherited = audit.check_commit(copy, is_current, is_replaced);
         audit.check_segments(copy, policy);
         for (path, is_hit) in [(Path::TwoPrimaries, has_rival), (Path::WriteInherited, has_inherited)] {
             if is_hit {
@@ -99,7 +119,7 @@ impl Checker {
     }
 
     pub fn on_indexed(&mut self, shard: ShardId, contents: &Contents) {
-        if let Some(audit) = self.audit(shard) {
+        if let Some(audit) = self.audit(shard).filter(|audit| audit.ledger.seed.seed == contents.seed) {
             audit.ledger.assert_matches(contents);
         }
     }
@@ -123,13 +143,15 @@ impl Checker {
     }
 
     pub fn on_deleted(&mut self, shard: ShardId, copy: CopyId) {
-        let is_spare = self.audit(shard).is_none_or(|audit| audit.record.holders().all(|(held, _)| held != copy));
+        let is_spare = !self.is_wanted(shard)
+            || self.audit(shard).is_none_or(|audit| audit.record.holders().all(|(held, _)| held != copy));
         assert!(is_spare, "invariant 3: the copy {copy} was deleted with no tombstone and no recorded move");
     }
 
     /// A node has fsynced an index's record, or a master has written it.
     pub fn on_index_known(&mut self, index: &IndexRecord) {
-        for (shard, record) in index.shards() {
+        self.note_layouts(index);
+        for (shard, record) in index.all_shards() {
             let written = index.revision.counter;
             let is_news = |audit: &&mut Audit| (age(record), written) >= (age(&audit.record), audit.written);
             if let Some(audit) = self.audit(shard).filter(is_news) {
@@ -141,9 +163,16 @@ impl Checker {
     /// The API has lost its records. Those on volumes are shown again.
     pub fn forget_records(&mut self) {
         // The record that says what such a shard has lost may have been on its destroyed volumes alone.
-        for shard in self.audits.keys().copied().filter(|&shard| self.is_doomed(shard)).collect::<Vec<_>>() {
+        for shard in self
+            .audits
+            .keys()
+            .copied()
+            .filter(|&shard| self.is_current(shard) && self.is_doomed(shard))
+            .collect::<Vec<_>>()
+        {
             self.forfeit(shard);
         }
+        self.indices.clear();
         self.audits.values_mut().for_each(|audit| (audit.record, audit.written) = Default::default());
     }
 
@@ -159,15 +188,16 @@ impl Checker {
     /// Whether faults have destroyed every in-sync copy, so that the shard must stay red.
     pub fn is_doomed(&self, shard: ShardId) -> bool {
         let is_doomed = |audit: &Audit| !audit.record.in_sync.is_empty() && audit.sound_copies().next().is_none();
-        self.forfeited.contains(&shard)
-            || self.deleted.contains(&shard.index)
-            || self.audits.get(&shard).is_some_and(is_doomed)
+        self.audit_is_waived(shard.index) || self.audits.get(&shard).is_some_and(is_doomed)
     }
 
     /// A cluster that has come to rest knows every shard that has a sound copy.
     pub fn assert_nothing_is_forgotten(&self, state: &ClusterState) {
         for (&shard, _) in self.audits.iter().filter(|(_, audit)| audit.sound_copies().next().is_some()) {
-            assert!(state.shard(shard).is_some(), "invariant 3: the cluster has forgotten {shard}");
+            assert!(
+                state.shard(shard).is_some() || !self.is_current(shard),
+                "invariant 3: the cluster has forgotten {shard}"
+            );
         }
     }
 
@@ -184,6 +214,21 @@ fn age(record: &ShardRecord) -> (Term, u64) {
 impl Audit {
     fn sound_copies(&self) -> impl Iterator<Item = CopyId> {
         self.record.in_sync.difference(&self.destroyed).copied()
+    }
+
+    /// Says whether the copy is of the shard's present history. That of a reshard's target starts anew with each seed.
+    fn check_seed(&mut self, copy: &OpenCopy, is_current: bool) -> bool {
+        let contents = &copy.machine.segments().contents;
+        let is_newest = copy.machine.is_primary() && self.leaders.keys().all(|&term| term < copy.machine.term());
+        if is_newest && copy.shard.layout > LayoutId(0) {
+            assert_ne!(contents.seed, 0, "invariant 14: the empty {} leads {}", copy.id, copy.shard);
+        }
+        if is_newest && contents.seed != self.ledger.seed.seed {
+            assert!(!is_current, "invariant 14: {} was built again after the switch", copy.shard);
+            (self.ledger, self.history) = (Ledger::starting_from(contents.clone()), History::default());
+            self.searchable.clear();
+        }
+        contents.seed == self.ledger.seed.seed
     }
 
     /// Returns whether the copy has just begun to lead.
@@ -207,15 +252,21 @@ impl Audit {
     }
 
     /// Returns whether it has committed a write of an earlier term.
-    fn check_commit(&mut self, copy: &OpenCopy) -> bool {
+    fn check_commit(&mut self, copy: &OpenCopy, is_current: bool, is_replaced: bool) -> bool {
         let (commit, end) = (copy.machine.commit(), self.ledger.end());
         let mut has_inherited = false;
         if commit > end {
             for entry in copy.disk.entries_after(end).into_iter().take_while(|entry| entry.point.position <= commit) {
                 has_inherited |= entry.change().is_some() && entry.point.term < copy.machine.term();
-                self.commit(entry);
+                let is_copied = entry.change().is_some_and(|change| !self.history.has_asked_for(change));
+                let is_late = entry.change().is_some() && (is_replaced || (is_current && is_copied));
+                assert!(!is_late, "invariant 12: {} has committed {entry:?} after the switch", copy.shard);
+                self.commit(entry, is_copied);
             }
-            self.assert_committed_is_durable();
+            // A target may be given up at any time, so what it has committed counts only from the switch.
+            if is_current {
+                self.assert_committed_is_durable();
+            }
         }
         let point = copy.machine.log().history().point_at(commit);
         let agrees = point.is_some_and(|point| self.ledger.holds(point));
@@ -223,12 +274,12 @@ impl Audit {
         has_inherited
     }
 
-    fn commit(&mut self, entry: LogEntry) {
+    fn commit(&mut self, entry: LogEntry, is_copied: bool) {
         if let Some(Content::Source { mapping_version, .. }) = entry.change().map(|change| &change.content) {
             self.mapping = self.mapping.max(*mapping_version);
         }
         self.history.on_committed(&entry, &self.ledger);
-        self.ledger.push(entry);
+        self.ledger.push(entry, is_copied);
     }
 
     fn assert_committed_is_durable(&self) {

@@ -21,15 +21,21 @@ impl Checker {
             }
             Record::Resource(_) => {}
             Record::Index(index) => {
-                for (shard, record) in index.shards() {
+                for (shard, record) in index.all_shards() {
                     assert_well_formed(record);
-                    let before = if let Some(Record::Index(old)) = old { old.shard(shard) } else { None };
-                    if let (Some(before), false) = (before, self.forfeited.contains(&shard)) {
+                    let before = if let Some(Record::Index(old)) = old {
+                        old.with_layout(shard.layout).and_then(|old| old.shard(shard))
+                    } else {
+                        None
+                    };
+                    if let (Some(before), false) = (before, self.audit_is_waived(shard.index)) {
                         assert_may_follow(before, record);
                     }
                 }
+                self.check_switch(index);
                 self.on_index_known(index);
-                let shards = index.shards().filter_map(|(shard, _)| self.audits.get(&shard));
+                let current = index.shards().filter(|(shard, _)| self.is_current(*shard));
+                let shards = current.filter_map(|(shard, _)| self.audits.get(&shard));
                 shards.for_each(Audit::assert_committed_is_durable);
             }
         }
@@ -39,9 +45,11 @@ impl Checker {
     pub fn on_persisted(&mut self, old: Option<&Record>, new: &Record) {
         let Record::Index(new) = new else { return };
         if let Some(Record::Index(old)) = old {
-            let shards = old.layout.shards.iter().zip(&new.layout.shards);
+            let shards = old.all_shards().filter_map(|(id, old)| Some((old, new.with_layout(id.layout)?.shard(id)?)));
             let mut pairs = shards.map(|(old, new)| (super::age(old), super::age(new)));
-            let goes_on = pairs.all(|(old, new)| old <= new) && old.mapping_version <= new.mapping_version;
+            let goes_on = pairs.all(|(old, new)| old <= new)
+                && old.mapping_version <= new.mapping_version
+                && old.layout.id <= new.layout.id;
             assert!(goes_on, "invariant 3: a volume's record went back from {old:?} to {new:?}");
         }
         self.on_index_known(new);

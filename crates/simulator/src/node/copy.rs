@@ -5,13 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use skerry_cluster::command::Command;
-use skerry_cluster::replication::{Batch, Effect, Fault, Identity, Message, Outcome, Refusal, ShardCopy, Ticket};
+use skerry_cluster::replication::{
+    Batch, Effect, Fault, Identity, Message, Outcome, Policy, Refusal, ShardCopy, Ticket,
+};
+use skerry_cluster::reshard::Pulled;
 use skerry_cluster::state::{ShardChange, ShardRecord};
 use skerry_model::manifest::{Manifest, ManifestId};
 use skerry_model::write::{Write, Written};
 use skerry_model::{CopyId, ErrorKind, MappingVersion, NodeId, RunId, ShardId, Term};
 
 use super::indexer::Indexer;
+use super::transfer::Following;
 use super::{Context, Input};
 use crate::coverage::Path;
 use crate::disk::{Contents, Disk, MemoryLog, MemorySegments, Syncer};
@@ -40,6 +44,8 @@ pub enum Work {
         chunks_left: u32,
     },
     Installed(Option<Contents>),
+    Follow,
+    Pulled(u64, Result<Pulled, Refusal>),
     ShedMemory,
     Verify,
 }
@@ -70,6 +76,7 @@ pub struct OpenCopy {
     /// The indexer publishes in order.
     indexer_busy_until: Duration,
     fetch: Option<Fetch>,
+    following: Following,
     waiting: BTreeMap<Ticket, Waiting>,
 }
 
@@ -78,9 +85,9 @@ impl OpenCopy {
         let run = RunId(cx.world.draw_number());
         let (log, segments) = disk.open()?;
         let machine = Machine::open(Identity { copy: id, node_run: cx.run, run, spent_term }, log, segments)?;
-        let (record, waiting) = Default::default();
+        let (record, waiting, following) = Default::default();
         let (indexer, indexer_busy_until, fetch) = Default::default();
-        Ok(Self { shard, id, run, machine, disk, record, indexer, indexer_busy_until, fetch, waiting })
+        Ok(Self { shard, id, run, machine, disk, record, indexer, indexer_busy_until, fetch, following, waiting })
     }
 
     /// Gives the copy an event, shows the checker what became of it, and carries out its effects.
@@ -120,7 +127,11 @@ impl OpenCopy {
             self.record.in_sync.retain(|copy| *copy == self.id);
             self.record.copies.retain(|copy, _| *copy == self.id || !record.in_sync.contains(copy));
         }
-        self.machine.on_record(cx.now, self.record.clone(), cx.state.dead_holders(record), cx.world.policy.clone())
+        // A source keeps so little of its log that a slow target sometimes finds it trimmed.
+        let is_source = Policy::of(&cx.state.indices[&self.shard.index], self.shard.layout).kept_log_bytes > 0;
+        let kept_log_bytes = if is_source { cx.world.policy.refresh_bytes } else { 0 };
+        let policy = Policy { kept_log_bytes, ..cx.world.policy.clone() };
+        self.machine.on_record(cx.now, self.record.clone(), cx.state.dead_holders(record), policy)
     }
 
     pub fn on_work(&mut self, cx: &mut Context, work: Work) -> Result<(), Fault> {
@@ -138,6 +149,14 @@ impl OpenCopy {
             Work::Receive { contents, flush, chunks_left } => self.receive(cx, contents, flush, chunks_left)?,
             Work::Installed(contents) => {
                 self.machine.on_installed(cx.now, contents.map(|contents| self.disk.holding(contents)))?;
+            }
+            Work::Follow => {
+                if let Some(pause) = self.following.advance(cx, self.shard, self.run, &self.machine) {
+                    self.later(cx, pause, Work::Follow);
+                }
+            }
+            Work::Pulled(number, pulled) => {
+                self.following.on_pulled(cx, self.shard, &mut self.machine, (number, pulled))?
             }
             Work::ShedMemory => self.machine.shed_memory(cx.now)?,
             Work::Verify => self.disk.verify()?,
@@ -161,6 +180,7 @@ impl OpenCopy {
         match effect {
             Effect::Send { node, copy, message } => self.send(cx, node, copy, message),
             Effect::Ask(change) => self.ask(cx, change),
+            Effect::Answer(ticket, outcome) if self.following.on_answer(cx, ticket, outcome) => {}
             Effect::Answer(ticket, outcome) => {
                 let waiting = self.waiting.remove(&ticket).expect("a ticket is answered once");
                 self.answer(cx, waiting, outcome);

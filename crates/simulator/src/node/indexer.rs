@@ -29,8 +29,9 @@ impl Indexer {
         for entry in self.buffered.drain(..) {
             assert_eq!(entry.point.position, manifest.point.position.next(), "invariant 6: indexed out of order");
             manifest.point = entry.point;
+            manifest.followed.extend(entry.followed());
             if let Operation::Change(change) = entry.operation {
-                manifest.next_seq_no = change.stamp.seq_no.next();
+                manifest.next_seq_no = change.stamp.seq_no.next().max(manifest.next_seq_no);
                 Rc::make_mut(&mut self.published.documents).insert(change.id.clone(), change);
             }
         }

@@ -4,6 +4,7 @@ mod coordinator;
 mod copy;
 mod indexer;
 mod shards;
+mod transfer;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -224,6 +225,25 @@ impl Process {
                     return cx.reply(caller, Answer::Refused("it has no open copy".to_owned()));
                 }
                 self.shards.step(cx, request.shard, |copy, cx| copy.on_request(cx, caller, term, &request.kind));
+            }
+            Packet::Lend { source, target } => self.shards.step(cx, source, |copy, cx| {
+                copy.disk.verify()?;
+                if copy.machine.is_primary() && cx.state.awaits_seed(target) {
+                    let contents = copy.machine.segments().contents.clone();
+                    cx.send_to((host, node), Packet::Lent { source, target, contents });
+                }
+                Ok(())
+            }),
+            Packet::Lent { source, target, contents } => self.shards.on_lent(cx, target, source.number, contents),
+            Packet::Pull { source, target, opening, number, share, after } => {
+                self.shards.step(cx, source, |copy, cx| {
+                    let pulled = copy.machine.pull(&share, source.number, after)?;
+                    cx.send_to((host, node), Packet::Pulled { target, opening, number, pulled });
+                    Ok(())
+                })
+            }
+            Packet::Pulled { target, opening, number, pulled } => {
+                self.work(cx, target, opening, Work::Pulled(number, pulled));
             }
             Packet::Reply(attempt, answer) => self.coordinator.on_reply(cx, attempt, answer),
             Packet::Refusal(attempt) => {

@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use skerry_cluster::command::Command;
 use skerry_cluster::replication::Fault;
-use skerry_cluster::state::ShardChange;
+use skerry_cluster::state::{Primary, ShardChange};
 use skerry_cluster::time::Moment;
 use skerry_model::{CopyId, ShardId, Term};
 
 use super::Context;
-use super::copy::OpenCopy;
+use super::copy::{OpenCopy, Work};
+use super::transfer::Seeding;
 use crate::coverage::Path;
+use crate::disk::{Contents, Disk};
+use crate::world::Device;
 
 const RETRY_DELAY: Duration = Duration::from_millis(500);
 
@@ -19,6 +22,8 @@ enum Phase {
     Open(Box<OpenCopy>),
     /// It is opened at this moment.
     Closed(Moment),
+    /// It asks its sources again at this moment.
+    Seeding(Moment, Seeding),
     /// It is reported at this moment, until the master retires it.
     Lost(Moment),
 }
@@ -36,7 +41,7 @@ impl Shards {
     pub fn open_copy(&self, shard: ShardId) -> Option<&OpenCopy> {
         match &self.0.get(&shard)?.phase {
             Phase::Open(copy) => Some(copy),
-            Phase::Closed(_) | Phase::Lost(_) => None,
+            Phase::Closed(_) | Phase::Seeding(..) | Phase::Lost(_) => None,
         }
     }
 
@@ -47,7 +52,7 @@ impl Shards {
     pub fn next_deadline(&self) -> Option<Moment> {
         let deadline = |slot: &Slot| match &slot.phase {
             Phase::Open(copy) => copy.machine.next_deadline(),
-            Phase::Closed(at) | Phase::Lost(at) => Some(*at),
+            Phase::Closed(at) | Phase::Seeding(at, _) | Phase::Lost(at) => Some(*at),
         };
         self.0.values().filter_map(deadline).min()
     }
@@ -59,7 +64,7 @@ impl Shards {
             state.shard(*shard).is_none_or(|record| record.any_copy_on(node) != Some(slot.copy))
         };
         self.0.extract_if(.., is_taken).for_each(|(_, slot)| slot.phase.close(cx));
-        for (shard, record) in state.indices.values().flat_map(|index| index.shards()) {
+        for (shard, record) in state.indices.values().flat_map(|index| index.all_shards()) {
             let Some(copy) = record.any_copy_on(node) else { continue };
             self.0.entry(shard).or_insert(Slot { copy, spent_term: Term(0), phase: Phase::Closed(cx.now) });
             self.step(cx, shard, |copy, cx| copy.on_record(cx, record));
@@ -78,7 +83,7 @@ impl Shards {
                 Phase::Open(copy) if copy.machine.next_deadline().is_some_and(|at| at <= cx.now) => {
                     slot.step(cx, shard, |copy, cx| copy.machine.on_deadline(cx.now));
                 }
-                Phase::Closed(at) if *at <= cx.now => slot.open(cx, shard),
+                Phase::Closed(at) | Phase::Seeding(at, _) if *at <= cx.now => slot.open(cx, shard),
                 Phase::Lost(at) if *at <= cx.now => {
                     *at = cx.now + RETRY_DELAY;
                     let lost = ShardChange::Lost { copy: slot.copy, reason: "its files are damaged".to_owned() };
@@ -86,6 +91,13 @@ impl Shards {
                 }
                 _ => {}
             }
+        }
+    }
+
+    pub fn on_lent(&mut self, cx: &mut Context, target: ShardId, source: u32, contents: Contents) {
+        if let Some(Slot { phase: Phase::Seeding(at, seeding), .. }) = self.0.get_mut(&target) {
+            seeding.0.insert(source, contents);
+            *at = (*at).min(cx.now + cx.world.latency(cx.host, Device::Files));
         }
     }
 
@@ -123,6 +135,21 @@ impl Slot {
             return;
         };
         let key = (shard, self.copy);
+        if state.awaits_seed(shard) {
+            let seeding = match &mut self.phase {
+                Phase::Seeding(_, seeding) => std::mem::take(seeding),
+                _ => Seeding::default(),
+            };
+            let is_named = record.primary == Some(Primary { copy: self.copy, run: cx.run });
+            let Some(seed) = is_named.then(|| seeding.advance(cx, shard)).flatten() else {
+                self.phase = Phase::Seeding(cx.now + RETRY_DELAY / 2, seeding);
+                return;
+            };
+            cx.hit(Path::TargetSeeded);
+            let disk = Disk::default();
+            disk.flush(&seed).expect("a new disk works");
+            cx.volume.copies.insert(key, disk);
+        }
         if record.in_sync.contains(&self.copy) && !cx.volume.copies.contains_key(&key) {
             return self.fail(cx, shard, Fault::Damaged("its files are missing".to_owned()));
         }
@@ -132,6 +159,7 @@ impl Slot {
             Ok(copy) => {
                 self.phase = Phase::Open(Box::new(copy));
                 self.step(cx, shard, |copy, cx| copy.on_record(cx, record));
+                self.step(cx, shard, |copy, cx| copy.on_work(cx, Work::Follow));
             }
             Err(fault) => self.fail(cx, shard, fault),
         }

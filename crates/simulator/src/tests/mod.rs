@@ -3,6 +3,7 @@
 
 mod control;
 mod replication;
+mod reshard;
 
 use std::time::Duration;
 
@@ -40,6 +41,7 @@ fn each_broken_invariant_is_caught() {
         (Sabotage::SkipFsync, "invariant 4:"),
         (Sabotage::PromoteStale, "invariant 4:"),
         (Sabotage::RetryUnknown, "invariant 9:"),
+        (Sabotage::ForgetDeletes, "invariants 13 and 14:"),
     ] {
         let options = Options { sabotage: Some(sabotage), trace: false };
         let is_caught = |seed| run(seed, options).is_err_and(|broken| broken.contains(invariant));
