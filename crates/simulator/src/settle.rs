@@ -90,7 +90,8 @@ impl Simulation {
         }
         for (shard, record) in state.indices.values().flat_map(|index| IndexRecord::shards(index)) {
             let is_doomed = state.live_primary(record).is_none() && self.world.checker.is_doomed(shard);
-            let targets = state.indices[&shard.index].target().into_iter().flat_map(|target| &target.layout.shards);
+            let sealed = state.indices[&shard.index].target().filter(|_| record.seal.holds());
+            let targets = sealed.into_iter().flat_map(|target| &target.layout.shards);
             let mut doubted = targets.chain([record]).filter(|record| state.catalog.doubts(record));
             let lacks_witness = doubted.any(|record| record.witnesses().any(|witness| !nodes.contains(&witness)));
             if is_doomed || lacks_witness {

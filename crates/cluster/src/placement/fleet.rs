@@ -112,10 +112,14 @@ impl<'a> Fleet<'a> {
         self.sites.iter().any(|(&id, site)| id != node && site.info.is_live() && Some(&site.info.name) == name)
     }
 
+    /// Whether the node may be about to report.
+    pub(crate) fn awaits(&self, node: NodeId) -> bool {
+        self.sites.get(&node).map_or(self.awaits_strangers, |site| site.awaited)
+    }
+
     /// Whether a decision can rest on this record of the shard.
     pub(crate) fn can_trust(&self, shard: &ShardRecord) -> bool {
-        let is_awaited = |node| self.sites.get(&node).map_or(self.awaits_strangers, |site| site.awaited);
-        !self.catalog.doubts(shard) && !shard.copies.values().any(|copy| is_awaited(copy.node))
+        !self.catalog.doubts(shard) && !shard.copies.values().any(|copy| self.awaits(copy.node))
     }
 
     /// Ends the doubt about each shard whose witnesses have all reported.

@@ -30,6 +30,8 @@ impl Steering {
         if index.all_shards().all(|(_, shard)| fleet.can_trust(shard)) {
             mend(index, fleet);
             self.move_seal(index, fleet);
+        } else if is_stranded(index, fleet) {
+            abort(index, "the cluster's state was restored while a node with a part of the new layout was away");
         }
         let due = self.due(index, fleet.now);
         if due.is_none() {
@@ -71,6 +73,15 @@ impl Steering {
             _ => {}
         }
     }
+}
+
+/// Whether only a target's doubt holds the reshard up, and may never end. The sources' witnesses would know of a
+/// seal, and without one there was no switch, so the target can be given up.
+fn is_stranded(index: &IndexRecord, fleet: &Fleet) -> bool {
+    index.is_target_in_doubt(fleet.catalog)
+        && !index.seal().holds()
+        && index.all_shards().all(|(_, shard)| shard.witnesses().all(|node| !fleet.awaits(node)))
+        && index.shards().all(|(_, shard)| fleet.can_trust(shard))
 }
 
 /// Starts afresh the targets whose documents are out of reach, and gives up before a disk fills.

@@ -8,7 +8,7 @@ use skerry_model::routing::Division;
 use skerry_model::settings::IndexSettings;
 use skerry_model::{IndexUuid, LayoutId, MappingVersion, ShardId, Term};
 
-use super::{EndedReshard, Origin, RecentRequests, Reshard, Revision, Seal, ShardRecord};
+use super::{Catalog, EndedReshard, Origin, RecentRequests, Reshard, Revision, Seal, ShardRecord};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IndexRecord {
@@ -94,6 +94,10 @@ impl IndexRecord {
 
     pub(crate) fn target_mut(&mut self) -> Option<&mut IndexRecord> {
         self.reshard.as_mut().map(|reshard| &mut *reshard.target)
+    }
+
+    pub(crate) fn is_target_in_doubt(&self, catalog: &Catalog) -> bool {
+        self.target().is_some_and(|target| target.layout.shards.iter().any(|shard| catalog.doubts(shard)))
     }
 
     /// The index as it is, and then as its reshard will leave it.

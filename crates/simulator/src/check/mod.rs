@@ -172,8 +172,11 @@ impl Checker {
         {
             self.forfeit(shard);
         }
-        self.indices.clear();
-        self.audits.values_mut().for_each(|audit| (audit.record, audit.written) = Default::default());
+        let layouts = std::mem::take(&mut self.indices);
+        let is_in_use = |shard: &ShardId| layouts.get(&shard.index).is_none_or(|index| index.layout.id <= shard.layout);
+        for (_, audit) in self.audits.iter_mut().filter(|(shard, _)| is_in_use(shard)) {
+            (audit.record, audit.written) = Default::default();
+        }
     }
 
     pub fn is_removed(&self, shard: ShardId, copy: CopyId) -> bool {

@@ -299,6 +299,10 @@ fn apply_to_index(
                 placer.change_shard(index, *id, change, fleet);
             }
         }
+        // The writes at stake are those that the new layout may have taken, in a record that has been lost.
+        Command::AcceptDataLoss { .. } if draft.is_target_in_doubt(fleet.catalog) => {
+            reshard::abort(draft, "a person gave up the new layout, whose record could not be restored");
+        }
         Command::AcceptDataLoss { shard, node, start_from } => {
             fleet.accept_data_loss(shard_mut(draft, *shard)?, *node, *start_from, rng)?;
             reshard::abort(draft, "a shard was made to give up writes, which the new layout may hold");
