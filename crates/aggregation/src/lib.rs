@@ -1,37 +1,29 @@
-//! Aggregations over a shard's columns, and the merging of their results.
+//! Aggregations over a shard's columns, and the merging of their results. Everything here blocks.
+//!
+//! A shard records its query's [`Matches`] and [`collect`]s them into [`Partials`], which the coordinator
+//! [`reduce`]s. Collection runs over blocks of documents, in as many passes as it takes: an aggregation with many
+//! buckets first finds those that it will keep, and only then computes what is within them.
 
-use serde::{Deserialize, Serialize};
-use skerry_dsl::{Aggregation, AggregationResult, Query};
+mod cells;
+mod collect;
+mod format;
+mod key;
+mod matches;
+mod partial;
+mod reduce;
+mod rounding;
+mod sketch;
+mod stats;
+
+pub use collect::collect;
+pub use matches::Matches;
+pub use partial::Partials;
+pub use reduce::reduce;
+
 use skerry_model::{ApiError, ErrorKind};
-use skerry_query::ShardContext;
 
-pub struct Matches;
+type Result<T> = std::result::Result<T, ApiError>;
 
-impl Matches {
-    pub fn new(_: &[Aggregation]) -> Self {
-        Self
-    }
-
-    pub fn needs_scores(&self) -> bool {
-        false
-    }
-
-    pub fn add(&mut self, _: u32, _: &[u32], _: &[f32]) {}
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Partials {}
-
-pub fn collect(
-    _: &[Aggregation],
-    _: &Query,
-    _: Option<&Query>,
-    _: &ShardContext,
-    _: &Matches,
-) -> Result<Partials, ApiError> {
-    Err(ErrorKind::IllegalArgument.because("Skerry does not support aggregations"))
-}
-
-pub fn reduce(_: &[Aggregation], _: Vec<Partials>) -> Result<Vec<AggregationResult>, ApiError> {
-    Ok(Vec::new())
+fn invalid(reason: impl Into<String>) -> ApiError {
+    ErrorKind::IllegalArgument.because(reason)
 }

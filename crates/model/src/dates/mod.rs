@@ -14,7 +14,7 @@ use std::sync::{Arc, LazyLock};
 use serde::{Deserialize, Serialize};
 
 pub use math::DateContext;
-pub use zone::Zone;
+pub use zone::{Period, Zone};
 
 use crate::{ApiError, ErrorKind};
 use pattern::Item;

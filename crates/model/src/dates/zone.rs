@@ -22,6 +22,14 @@ enum Rules {
     Named(TimeZone),
 }
 
+/// A span of time in which a zone keeps one offset. An open end is the least or greatest number.
+#[derive(Clone, Copy, Debug)]
+pub struct Period {
+    pub start: i64,
+    pub end: i64,
+    pub offset_ms: i64,
+}
+
 impl Zone {
     pub const UTC: Self = Self(Rules::Fixed(Offset::UTC));
 
@@ -56,11 +64,16 @@ impl Zone {
         }
     }
 
-    /// The first time after this one at which the offset may change.
-    pub fn next_transition(&self, millis: i64) -> Option<i64> {
-        let Rules::Named(zone) = &self.0 else { return None };
-        let from = Timestamp::from_millisecond(millis.max(Timestamp::MIN.as_millisecond())).ok()?;
-        zone.following(from).next().map(|transition| transition.timestamp().as_millisecond())
+    /// The span between two changes of the clocks that holds an instant.
+    pub fn period_at(&self, millis: i64) -> Period {
+        let offset_ms = i64::from(self.offset_at(millis).seconds()) * 1000;
+        let Rules::Named(zone) = &self.0 else { return Period { start: i64::MIN, end: i64::MAX, offset_ms } };
+        // Clocks change on whole seconds.
+        let second = |second: i64| Timestamp::from_second(second.clamp(Timestamp::MIN.as_second(), Timestamp::MAX.as_second())).ok();
+        let now = millis.div_euclid(1000);
+        let start = second(now + 1).and_then(|next| Some(zone.preceding(next).next()?.timestamp().as_millisecond()));
+        let end = second(now).and_then(|now| Some(zone.following(now).next()?.timestamp().as_millisecond()));
+        Period { start: start.unwrap_or(i64::MIN), end: end.unwrap_or(i64::MAX), offset_ms }
     }
 
     pub(super) fn wall_clock(&self, millis: i64) -> Option<DateTime> {
