@@ -1,0 +1,1 @@
+"""Compares Skerry with OpenSearch on random mappings, documents and searches."""

@@ -1,0 +1,111 @@
+"""Sends the same random searches to Skerry and to OpenSearch, and reports where the answers differ.
+
+Each round makes one index on both, with one shard or five in turn, and deletes it afterwards. It touches no other.
+"""
+
+import argparse
+import json
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from .compare import Comparison, Difference
+from .corpus import Body, Corpus, Dice
+from .searches import Searches
+from .server import Server
+from .shrink import shrink
+
+REQUESTS_PER_ROUND = 250
+
+
+@dataclass
+class Round:
+    skerry: Server
+    peer: Server
+    corpus: Corpus
+    index: str
+
+    def load(self) -> None:
+        corpus, definition = self.corpus, self.corpus.index()
+        self.skerry.must("PUT", f"/{self.index}", definition)
+        # This is Elasticsearch's BM25, with its factor of k1 + 1.
+        definition["settings"]["similarity"] = {"default": {"type": "LegacyBM25"}}
+        self.peer.must("PUT", f"/{self.index}", definition)
+        step = corpus.size // corpus.dice.randint(1, 4) + 1
+        for start in range(0, corpus.size, step):
+            lines: list[Body] = []
+            for number in range(start, min(start + step, corpus.size)):
+                lines += [{"index": {"_id": str(number)}}, corpus.document(number)]
+            for number in corpus.dice.sample(range(start), start // 8 if corpus.has_deletes else 0):
+                target = {"_id": str(number)}
+                lines += corpus.dice.pick([{"delete": target}], [{"index": target}, corpus.document(number)])
+            for server in (self.skerry, self.peer):
+                server.must("POST", f"/{self.index}/_bulk?refresh=true", lines)
+
+    def compare(self, parameters: str, request: Body) -> set[str]:
+        """Returns what was explained, or raises what was not."""
+        path = f"/{self.index}/_search?{parameters}"
+        (our_status, ours), (status, theirs) = (side.send("POST", path, request) for side in (self.skerry, self.peer))
+        if our_status == status == HTTPStatus.OK:
+            comparison = Comparison(request, self.corpus.has_deletes)
+            comparison.answers(ours, theirs)
+            return set(comparison.explained)
+        if our_status == status == HTTPStatus.BAD_REQUEST:
+            return {"both refuse the request"}
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR > our_status:
+            return {"the peer fails with a 5xx, so nothing is compared"}
+        raise Difference(f"status {our_status} {status}", ours.get("error"), theirs.get("error"))
+
+    def difference(self, parameters: str, request: Body) -> Difference | None:
+        try:
+            self.compare(parameters, request)
+        except Difference as difference:
+            return difference
+        return None
+
+    def report(self, parameters: str, request: Body, found: Difference) -> str:
+        def still_fails(candidate: Body) -> bool:
+            again = self.difference(parameters, candidate)
+            return again is not None and again.kind == found.kind
+
+        least = shrink(request, still_fails)
+        text = json.dumps(least, ensure_ascii=False)
+        return f"  {self.index}?{parameters}\n  {text}\n  {self.difference(parameters, least) or found}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python3 -m compat.differential", description=__doc__)
+    parser.add_argument("skerry", help="as in http://127.0.0.1:9200")
+    parser.add_argument("peer", help="as in http://127.0.0.1:9700")
+    parser.add_argument("--requests", type=int, default=10_000)
+    parser.add_argument("--seed", type=int, default=1, help="of the first round; each round takes the next")
+    parser.add_argument("--prefix", default="differential", help="of the names of the indices")
+    parser.add_argument("--reports", type=int, default=20, help="how many differences to shrink and show")
+    parser.add_argument("--keep", action="store_true", help="keep the indices, to look into a difference")
+    options = parser.parse_args()
+    servers = Server(options.skerry), Server(options.peer)
+    tally, differences = Counter[str](), 0
+    for seed, start in enumerate(range(0, options.requests, REQUESTS_PER_ROUND), options.seed):
+        current = Round(*servers, Corpus(Dice(seed), shards=1 if seed % 2 else 5), f"{options.prefix}-{seed}")
+        searches = Searches(current.corpus, current.index)
+        try:
+            current.load()
+            for _ in range(min(REQUESTS_PER_ROUND, options.requests - start)):
+                parameters, request = searches.draw()
+                try:
+                    tally.update(current.compare(parameters, request) or ["agree"])
+                except Difference as difference:
+                    differences += 1
+                    if differences <= options.reports:
+                        print(f"seed {seed}:\n{current.report(parameters, request, difference)}", flush=True)
+        finally:
+            for server in () if options.keep else servers:
+                server.send("DELETE", f"/{current.index}")
+    for outcome, count in [*tally.most_common(), ("unexplained differences", differences)]:
+        print(f"{count:6} {outcome}")
+    return 1 if differences else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

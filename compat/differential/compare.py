@@ -1,0 +1,98 @@
+"""Finds the first difference between two answers, apart from those that are explained here."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from .corpus import Body, Json
+
+SCORE_TOLERANCE = 1e-4
+# Up to this many documents, the peer's t-digest keeps every value.
+EXACT_DIGEST_DOCS = 8
+
+
+class Difference(Exception):
+    def __init__(self, path: str, ours: Json, theirs: Json) -> None:
+        super().__init__(f"{path}: {ours!r:.300}, but the peer has {theirs!r:.300}")
+        self.kind = re.sub(r"\[[^]]*\]", "", path).rsplit(".", 1)[-1]
+
+
+@dataclass
+class Comparison:
+    request: Body
+    has_deletes: bool
+    explained: Counter[str] = field(default_factory=Counter)
+
+    def answers(self, ours: Body, theirs: Body) -> None:
+        self.hits(ours["hits"], theirs["hits"], "hits")
+        documents = theirs["hits"].get("total", {}).get("value", math.inf)
+        if "post_filter" in self.request:
+            documents = math.inf
+        self.values(ours.get("aggregations"), theirs.get("aggregations"), "aggregations", documents)
+        self.values(ours.get("suggest"), theirs.get("suggest"), "suggest")
+
+    def hits(self, ours: Body, theirs: Body, path: str) -> None:
+        self.values(ours.get("total"), theirs.get("total"), f"{path}.total")
+        mine, other = ours["hits"], theirs["hits"]
+        self.values(len(mine), len(other), f"{path}.length")
+        if not other or "sort" in other[0]:
+            self.values(mine, other, f"{path}.hits")
+        elif not self.has_deletes:
+            self.values([hit["_score"] for hit in mine], [hit["_score"] for hit in other], f"{path}._score")
+            # Hits that tie may come in any order, so a tie at either end of the page may be cut differently.
+            by_id = {hit["_id"]: hit for hit in mine}
+            for hit in other:
+                ends = (other[0]["_score"], other[-1]["_score"])
+                is_cut = any(math.isclose(hit["_score"], end, rel_tol=SCORE_TOLERANCE) for end in ends)
+                if hit["_id"] in by_id or not is_cut:
+                    self.values(by_id.get(hit["_id"]), hit, f"{path}.hits[{hit['_id']}]")
+        if other:
+            self.values(ours.get("max_score"), theirs.get("max_score"), f"{path}.max_score")
+
+    def values(self, ours: Json, theirs: Json, path: str, documents: float = math.inf) -> None:
+        """`documents` is the size of the enclosing bucket."""
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            self.members(ours, theirs, path, theirs.get("doc_count", documents))
+        elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
+            if path.endswith(".matched_queries"):
+                ours, theirs = sorted(ours), sorted(theirs)
+            for place, (mine, other) in enumerate(zip(ours, theirs, strict=True)):
+                self.values(mine, other, f"{path}[{place}]", documents)
+        elif not same(ours, theirs, path) and not (self.has_deletes and path.endswith("_score")):
+            reason = explain(ours, theirs, path, documents)
+            if reason is None:
+                raise Difference(path, ours, theirs)
+            self.explained[reason] += 1
+
+    def members(self, ours: Body, theirs: Body, path: str, documents: float) -> None:
+        if isinstance(ours.get("hits"), list) and isinstance(theirs.get("hits"), list):
+            return self.hits(ours, theirs, path)
+        ours, theirs = ({RENAMED.sub(r"\1", name): value for name, value in side.items()} for side in (ours, theirs))
+        for name in dict.fromkeys([*theirs, *ours]):
+            self.values(ours.get(name, "(absent)"), theirs.get(name, "(absent)"), f"{path}.{name}", documents)
+        return None
+
+
+RENAMED = re.compile(r"^(?:umrareterms|sterms)(#.*)")
+
+
+def same(ours: Json, theirs: Json, path: str) -> bool:
+    if isinstance(ours, bool) != isinstance(theirs, bool):
+        return False
+    if not (isinstance(ours, int | float) and isinstance(theirs, int | float)) or isinstance(ours + theirs, int):
+        return bool(ours == theirs)
+    if re.search(r"score(\[\d+\])?$", path):
+        return math.isclose(ours, theirs, rel_tol=SCORE_TOLERANCE, abs_tol=1e-7)
+    # A deviation is the root of a difference between two rounded sums. Points are rounded to about a centimetre.
+    loose = re.search(r"deviation|variance|\.lat$|\.lon$|\.sort\[", path)
+    return math.isclose(ours, theirs, rel_tol=1e-6 if loose else 1e-9, abs_tol=1e-5 if loose else 1e-9)
+
+
+def explain(ours: Json, theirs: Json, path: str, documents: float) -> str | None:
+    """Why the two may differ, if they may."""
+    are_numbers = isinstance(ours, int | float) and isinstance(theirs, int | float)
+    if re.search(r"(tdigest_\w+|median_absolute_deviation)#\w+\.value", path) and are_numbers:
+        if documents > EXACT_DIGEST_DOCS:
+            return "the peer estimates percentiles that Skerry has exactly"
+    return None
