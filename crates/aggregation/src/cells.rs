@@ -21,7 +21,11 @@ pub struct Cells {
 
 impl Cells {
     pub fn of_grouping(grouping: &Grouping) -> Option<Self> {
-        if let Grouping::Cell { grid, precision, bounds } = *grouping { Some(Self { grid, precision, bounds }) } else { None }
+        if let Grouping::Cell { grid, precision, bounds } = *grouping {
+            Some(Self { grid, precision, bounds })
+        } else {
+            None
+        }
     }
 
     fn bits(&self) -> u32 {
@@ -45,7 +49,8 @@ impl Cells {
     }
 
     pub fn is_within_bounds(&self, point: u64) -> bool {
-        let (Some([(top, left), (bottom, right)]), GeoPoint { lat, lon }) = (self.bounds, GeoPoint::decode(point)) else {
+        let (Some([(top, left), (bottom, right)]), GeoPoint { lat, lon }) = (self.bounds, GeoPoint::decode(point))
+        else {
             return true;
         };
         let is_between = if left <= right { left <= lon && lon <= right } else { left <= lon || lon <= right };

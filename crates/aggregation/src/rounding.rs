@@ -196,7 +196,8 @@ mod tests {
     fn buckets_leave_no_gaps() {
         let mut rng = fastrand::Rng::with_seed(1);
         let zones = ["America/Sao_Paulo", "Australia/Lord_Howe", "Pacific/Apia", "America/St_Johns", "-03:30"];
-        let intervals = [Calendar(Hour), Calendar(Day), Calendar(Month), FixedMillis(5_400_000), FixedMillis(2 * DAY_MS)];
+        let intervals =
+            [Calendar(Hour), Calendar(Day), Calendar(Month), FixedMillis(5_400_000), FixedMillis(2 * DAY_MS)];
         for _ in 0..3000 {
             let rounding = rounding(rng.choice(intervals).unwrap(), rng.choice(zones).unwrap());
             let change = rounding.zone.period_at(rng.i64(0..1 << 41)).end.min(1 << 41);

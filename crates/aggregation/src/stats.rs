@@ -25,7 +25,8 @@ impl Sum {
     /// Adds a term for each number.
     #[inline]
     pub fn add_all(&mut self, numbers: &[f64], term: impl Fn(f64) -> f64) {
-        let (rows, rest) = if numbers.len() >= LANES * LANES { numbers.as_chunks::<LANES>() } else { (&[][..], numbers) };
+        let (rows, rest) =
+            if numbers.len() >= LANES * LANES { numbers.as_chunks::<LANES>() } else { (&[][..], numbers) };
         if !rows.is_empty() {
             let lanes = rows.iter().fold([0.0; LANES], |sums, row| std::array::from_fn(|n| sums[n] + term(row[n])));
             lanes.into_iter().for_each(|lane| self.add(lane));

@@ -119,6 +119,10 @@ impl FieldRequest {
 }
 
 impl InnerHits {
+    pub fn needs_scores(&self) -> bool {
+        self.track_scores || self.sort.is_empty() || self.sort.iter().any(|sort| sort.key == crate::SortKey::Score)
+    }
+
     /// Parses the body of `clause`, which is `inner_hits` or `top_hits`.
     pub fn parse(clause: &str, body: &Value) -> Result<Self, ApiError> {
         let (sort, fetch) = (Vec::new(), FetchOptions::default());

@@ -56,8 +56,7 @@ fn what_skerry_lacks_is_refused_by_name() {
         (json!({"script_fields": {"a": {}}}), "[script_fields]"),
         (json!({"profile": true}), "[profile]"),
         (json!({"sort": {"_script": {}}}), "sorting by [_script]"),
-        (json!({"aggs": {"a": {"avg": {"field": "f"}}}}), "the [avg] aggregation"),
-        (terms(json!({"field": "f", "include": "a.*"})), "[include] in [terms]"),
+        (json!({"aggs": {"a": {"scripted_metric": {}}}}), "the [scripted_metric] aggregation"),
         (terms(json!({"field": "f", "order": {"mean": "asc"}})), "ordering buckets by [mean]"),
     ] {
         let error = parse(body).unwrap_err();

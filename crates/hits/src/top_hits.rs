@@ -76,6 +76,11 @@ impl<'a> TopHits<'a> {
 }
 
 impl BucketHits {
+    /// Roughly the memory that they take.
+    pub fn size_bytes(&self) -> usize {
+        self.hits.iter().map(|pair| size_of_val(pair) + pair.0.source.as_ref().map_or(0, |source| source.len())).sum()
+    }
+
     /// Takes them in the order of their shards.
     pub fn merge(options: &InnerHits, shards: Vec<Self>) -> Result<Hits, ApiError> {
         let total = TotalHits { value: shards.iter().map(|shard| shard.matches).sum(), is_exact: true };

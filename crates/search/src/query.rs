@@ -97,10 +97,10 @@ fn aggregate(
     selection: Selection,
     shard: &ShardContext,
 ) -> Result<(Partials, u64), ApiError> {
-    let (mut matches, mut count) = (skerry_aggregation::Matches::new(&request.aggregations), 0);
+    let (mut matches, mut count) = (skerry_aggregation::Matches::new(&request.aggregations, shard), 0);
     selection.for_each(shard, matches.needs_scores(), |segment, batch| {
         count += batch.docs.len() as u64;
-        matches.add(segment, &batch.docs, &batch.scores);
+        matches.add(segment as usize, &batch.docs, &batch.scores);
     })?;
     let filter = scope.filter.as_deref();
     Ok((skerry_aggregation::collect(&request.aggregations, &request.query, filter, shard, &matches)?, count))

@@ -61,7 +61,11 @@ fn keyer<'a>(bucketing: &'a Bucketing, children: &'a [Aggregation], context: Con
         Bucketing::AutoDateHistogram { values, buckets, minimum } => {
             let source = Source::new(values, Wants::Dates, context)?;
             let shape = Shape::of(source.shape.clone());
-            (Box::new(AutoDates::new(source, &values.time_zone, *buckets, *minimum, context)), Rule::Filled.into(), shape)
+            (
+                Box::new(AutoDates::new(source, &values.time_zone, *buckets, *minimum, context)),
+                Rule::Filled.into(),
+                shape,
+            )
         }
         Bucketing::Ranges(ranges) => {
             let (keyer, shape) = Ranges::new(ranges, context)?;
@@ -93,13 +97,17 @@ fn keyer<'a>(bucketing: &'a Bucketing, children: &'a [Aggregation], context: Con
 fn histogram_keyer<'a>(histogram: &'a Histogram, context: Context<'a>) -> Result<Keyed<'a>> {
     let keyer = ValueKeyer::new(&histogram.source, context)?;
     let read = |bounds: &[Option<serde_json::Value>; 2], name: &str| {
-        let [min, max] = bounds.each_ref().map(|bound| bound.as_ref().map(|bound| keyer.source.key_of(bound)).transpose());
+        let [min, max] =
+            bounds.each_ref().map(|bound| bound.as_ref().map(|bound| keyer.source.key_of(bound)).transpose());
         match (min?, max?) {
-            (Some(min), Some(max)) if min > max => Err(invalid(format!("[{name}.min] cannot be greater than [{name}.max]"))),
+            (Some(min), Some(max)) if min > max => {
+                Err(invalid(format!("[{name}.min] cannot be greater than [{name}.max]")))
+            }
             (min, max) => Ok([min, max]),
         }
     };
-    let (extended, hard) = (read(&histogram.extended_bounds, "extended_bounds")?, read(&histogram.hard_bounds, "hard_bounds")?);
+    let (extended, hard) =
+        (read(&histogram.extended_bounds, "extended_bounds")?, read(&histogram.hard_bounds, "hard_bounds")?);
     let descends = |a: &Option<Key>, b: &Option<Key>| a.is_some() && b.is_some() && a > b;
     if descends(&hard[0], &extended[0]) || descends(&extended[1], &hard[1]) {
         return Err(invalid("[extended_bounds] have to be inside [hard_bounds]"));

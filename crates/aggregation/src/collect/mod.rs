@@ -29,7 +29,13 @@ const MAX_MEMORY_BYTES: usize = 256 << 20;
 
 /// Computes a shard's part in the results. `query` is what `top_hits` highlights and explains by, and `visible` the
 /// filter of the alias that was searched, which even `global` stays within.
-pub fn collect(aggregations: &[Aggregation], query: &Query, visible: Option<&Query>, shard: &ShardContext, matches: &Matches) -> Result<Partials> {
+pub fn collect(
+    aggregations: &[Aggregation],
+    query: &Query,
+    visible: Option<&Query>,
+    shard: &ShardContext,
+    matches: &Matches,
+) -> Result<Partials> {
     let (mut partials, memory) = (Partials::default(), Cell::new(0));
     let is_global = |aggregation: &Aggregation| aggregation.bucketing() == Some(&Bucketing::Global);
     for group in Aggregation::collected(aggregations).chunk_by(|a, b| is_global(a) == is_global(b)) {

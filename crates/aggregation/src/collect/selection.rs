@@ -29,7 +29,9 @@ pub enum Rule<'a> {
     Every,
     Filled,
     /// All are sent, since a term may be rare on one shard only, but frequent ones without their sub-aggregations.
-    Rare { max_doc_count: u64 },
+    Rare {
+        max_doc_count: u64,
+    },
     /// The first in an order, with each of its criteria that is a path.
     Top(&'a TermsAggregation, Vec<OrderPath<'a>>),
 }
@@ -89,7 +91,8 @@ impl Selection<'_> {
         children: &mut [Child],
         context: Context,
     ) -> Result<(Vec<Chosen>, Vec<Tally>)> {
-        let wants_empty = matches!(self.rule, Rule::Top(terms, _) if terms.min_doc_count + terms.shard_min_doc_count == 0);
+        let wants_empty =
+            matches!(self.rule, Rule::Top(terms, _) if terms.min_doc_count + terms.shard_min_doc_count == 0);
         let mut possible = if wants_empty { keyer.all_keys()? } else { Vec::new() };
         let accepted = self.filter.as_ref().map(|filter| {
             let mut keys = possible.clone();
@@ -114,12 +117,14 @@ impl Selection<'_> {
                     }
                 }
                 Rule::Filled => chosen.extend(filled),
-                Rule::Rare { max_doc_count } => chosen.extend(
-                    filled.map(|bucket| Chosen { number: bucket.number.filter(|_| bucket.count <= *max_doc_count), ..bucket }),
-                ),
+                Rule::Rare { max_doc_count } => chosen.extend(filled.map(|bucket| Chosen {
+                    number: bucket.number.filter(|_| bucket.count <= *max_doc_count),
+                    ..bucket
+                })),
                 Rule::Top(terms, paths) => {
                     let ranking = Ranking { terms, paths, keyer };
-                    let empty = ranking.first_empty(&possible, || table.filled(owner).map(|(slot, _)| slot.key).collect());
+                    let empty =
+                        ranking.first_empty(&possible, || table.filled(owner).map(|(slot, _)| slot.key).collect());
                     let (top, total) = ranking.top(filled.chain(empty), children)?;
                     other_count = total - top.iter().map(|bucket| bucket.count).sum::<u64>();
                     error = ranking.error_bound(&top);
@@ -156,7 +161,8 @@ impl Ranking<'_> {
             return Vec::new();
         }
         let (filled, size) = (filled(), self.terms.shard_size as usize);
-        let empty = possible.iter().filter(|key| !filled.contains(key)).map(|&key| Chosen { number: None, key, count: 0 });
+        let empty =
+            possible.iter().filter(|key| !filled.contains(key)).map(|&key| Chosen { number: None, key, count: 0 });
         let descends = self.terms.order.contains(&(BucketOrder::Key, Order::Descending));
         if descends { empty.rev().take(size).collect() } else { empty.take(size).collect() }
     }

@@ -60,7 +60,9 @@ impl<'a> Source<'a> {
         };
         let kind = match (&field, &request.value_type) {
             (Some(field), _) => wants.check(field)?,
-            (None, Some(name)) => Some(assumed_value_type(name)?).filter(|kind| wants.takes(kind)).unwrap_or(wants.usual()),
+            (None, Some(name)) => {
+                Some(assumed_value_type(name)?).filter(|kind| wants.takes(kind)).unwrap_or(wants.usual())
+            }
             (None, None) => wants.usual(),
         };
         let encoding = match kind {
@@ -144,7 +146,11 @@ impl<'a> Source<'a> {
         out.layout = Layout::OneEach;
         if let Some(values) = column.dense() {
             out.values.resize(block.docs.len(), 0);
-            if block.is_run { values.get_range(block.docs[0].into(), &mut out.values) } else { values.get_vals(block.docs, &mut out.values) }
+            if block.is_run {
+                values.get_range(block.docs[0].into(), &mut out.values)
+            } else {
+                values.get_vals(block.docs, &mut out.values)
+            }
             self.convert(block.segment, &mut out.values);
             return Ok(());
         }
@@ -195,7 +201,8 @@ impl<'a> Source<'a> {
         if let Some(ordinals) = &self.ordinals {
             return 0..=ordinals.count().saturating_sub(1);
         }
-        let mut ends: Vec<u64> = self.columns.iter().flatten().flat_map(|column| [column.min(), column.max()]).collect();
+        let mut ends: Vec<u64> =
+            self.columns.iter().flatten().flat_map(|column| [column.min(), column.max()]).collect();
         self.convert(0, &mut ends);
         ends.extend(self.missing);
         let none = encode_i64(0);
@@ -311,7 +318,9 @@ impl Wants {
             Self::Points => "geo points",
         };
         let Field { path, type_name, .. } = field;
-        Err(invalid(format!("Field [{path}] of type [{type_name}] is not supported for this aggregation: it needs {needed}")))
+        Err(invalid(format!(
+            "Field [{path}] of type [{type_name}] is not supported for this aggregation: it needs {needed}"
+        )))
     }
 
     /// The kind of a field that the index lacks.
@@ -338,7 +347,11 @@ fn format_for(kind: &FieldKind, request: &ValuesSource) -> Result<Format> {
         }
         (FieldKind::Number(_), _) => Format::decimal(pattern)?,
         (_, Some(_)) => {
-            return Err(invalid(format!("Field [{}] of type [{}] does not support custom formats", request.field, kind.name())));
+            return Err(invalid(format!(
+                "Field [{}] of type [{}] does not support custom formats",
+                request.field,
+                kind.name()
+            )));
         }
         (FieldKind::Boolean, None) => Format::Boolean,
         (FieldKind::Ip, None) => Format::Ip,

@@ -74,7 +74,9 @@ impl<'a> Table<'a> {
             let width = self.key_count as u32;
             match owners {
                 Owners::One(owner) => out.extend(keys.iter().map(|&key| owner * width + key as u32)),
-                Owners::Each(owners) => out.extend(owners.iter().zip(keys).map(|(&owner, &key)| owner * width + key as u32)),
+                Owners::Each(owners) => {
+                    out.extend(owners.iter().zip(keys).map(|(&owner, &key)| owner * width + key as u32))
+                }
             }
             return Ok(());
         }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use murmurhash32::murmurhash3_with_seed;
 use skerry_dsl::{TermFilter, TermSet};
 use skerry_model::mapping::{FieldKind, decode_i64, encode_f64};
-use skerry_query::Regexp;
 
 use super::selection::KeyFilter;
 use super::source::Source;
@@ -33,10 +32,7 @@ fn membership(set: &TermSet, source: &Source) -> Result<KeyFilter<'static>> {
                 source.kind.name()
             )));
         }
-        TermSet::Regexp(ref pattern) => {
-            let regexp = Regexp::new(pattern)?;
-            Box::new(move |key| matches!(key, Key::Term(term) if regexp.matches(term)))
-        }
+        TermSet::Regexp(_) => return Err(invalid("Skerry does not support a regular expression here")),
         TermSet::Values(ref values) => {
             let keys = values.iter().map(|value| source.key_of(value)).collect::<Result<BTreeSet<_>>>()?;
             Box::new(move |key| keys.contains(key))

@@ -15,7 +15,12 @@ fn by_place(buckets: Vec<PartialBucket>) -> impl Iterator<Item = PartialBucket> 
 }
 
 impl Reducer {
-    pub(super) fn single(&mut self, type_name: &'static str, node: Node, mut buckets: Vec<PartialBucket>) -> Result<Answer> {
+    pub(super) fn single(
+        &mut self,
+        type_name: &'static str,
+        node: Node,
+        mut buckets: Vec<PartialBucket>,
+    ) -> Result<Answer> {
         let only = buckets.pop().unwrap_or(PartialBucket::empty(Key::Null));
         let aggregations = self.level(&node.aggregation.children, &node.shape.children, only.children)?;
         let body = ResultBody::Single(Bucket { doc_count: only.count, aggregations, ..Bucket::default() });
@@ -50,15 +55,23 @@ impl Reducer {
         };
         let mut named: Vec<_> = buckets.into_iter().map(|bucket| (name(&bucket), bucket)).collect();
         named.sort_by(|a, b| a.0.cmp(&b.0));
-        let buckets = named.into_iter().map(|(name, bucket)| self.bucket(node, bucket, None, vec![member("key", name)]));
+        let buckets =
+            named.into_iter().map(|(name, bucket)| self.bucket(node, bucket, None, vec![member("key", name)]));
         Ok(Answer::of_buckets("adjacency_matrix", buckets.collect::<Result<_>>()?, false))
     }
 
-    pub(super) fn ranges(&mut self, request: &RangesAggregation, node: Node, buckets: Vec<PartialBucket>) -> Result<Answer> {
+    pub(super) fn ranges(
+        &mut self,
+        request: &RangesAggregation,
+        node: Node,
+        buckets: Vec<PartialBucket>,
+    ) -> Result<Answer> {
         let mut ranges: Vec<_> = request.ranges.iter().zip(&node.shape.bounds).zip(by_place(buckets)).collect();
         let is_distances = matches!(request.of, RangesOf::Distances { .. });
         let zero = Key::Long(0);
-        ranges.sort_by_key(|&((_, [from, to]), _)| (if is_distances { from.max(&zero) } else { from }, *to == Key::Null, to));
+        ranges.sort_by_key(|&((_, [from, to]), _)| {
+            (if is_distances { from.max(&zero) } else { from }, *to == Key::Null, to)
+        });
         let buckets = ranges.into_iter().map(|((range, bounds), bucket)| {
             let (key, mut members) = describe(range, bounds, is_distances, node.shape.format());
             if !request.is_keyed {

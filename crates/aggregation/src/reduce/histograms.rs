@@ -56,7 +56,12 @@ impl Step {
 }
 
 impl Reducer {
-    pub(super) fn histogram(&mut self, histogram: &Histogram, node: Node, mut buckets: Vec<PartialBucket>) -> Result<Answer> {
+    pub(super) fn histogram(
+        &mut self,
+        histogram: &Histogram,
+        node: Node,
+        mut buckets: Vec<PartialBucket>,
+    ) -> Result<Answer> {
         let step = Step::of(histogram);
         buckets.retain(|bucket| bucket.count >= histogram.min_doc_count.into());
         if histogram.min_doc_count == 0 {

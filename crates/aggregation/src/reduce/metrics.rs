@@ -1,7 +1,9 @@
 //! The answers of metrics.
 
 use serde_json::{Map, Value, json};
-use skerry_dsl::{DistributionMethod, DistributionQuestion, Members, Metric, Points, ResultBody, Statistic, java_double};
+use skerry_dsl::{
+    DistributionMethod, DistributionQuestion, Members, Metric, Points, ResultBody, Statistic, java_double,
+};
 use skerry_hits::BucketHits;
 
 use super::{Answer, member};
@@ -26,7 +28,9 @@ const DEVIATION_BOUNDS: [&str; 6] =
 pub fn answer(metric: &Metric, format: &Format, mut partial: Partial) -> Result<Answer> {
     let count = |partial: &mut Partial| vec![member("value", partial.value(metric, None) as u64)];
     Ok(match metric {
-        Metric::Statistic(_, statistic) => Answer::of_members(statistic.name(), statistics(&partial.stats(), *statistic, format)),
+        Metric::Statistic(_, statistic) => {
+            Answer::of_members(statistic.name(), statistics(&partial.stats(), *statistic, format))
+        }
         Metric::ValueCount(_) => Answer::of_members("value_count", count(&mut partial)),
         Metric::Cardinality { .. } => Answer::of_members("cardinality", count(&mut partial)),
         Metric::WeightedAvg { .. } => Answer::of_members("weighted_avg", single(partial.value(metric, None), format)),
@@ -43,14 +47,18 @@ pub fn answer(metric: &Metric, format: &Format, mut partial: Partial) -> Result<
                 _ => vec![f64::NAN; points.points.len()],
             };
             let method = if matches!(method, DistributionMethod::Hdr { .. }) { "hdr" } else { "tdigest" };
-            let asked = if matches!(question, DistributionQuestion::Ranks(_)) { "percentile_ranks" } else { "percentiles" };
+            let asked =
+                if matches!(question, DistributionQuestion::Ranks(_)) { "percentile_ranks" } else { "percentiles" };
             Answer::of_members(format!("{method}_{asked}"), at_points(points, &answers, format))
         }
         Metric::GeoBounds { wrap_longitude, .. } => Answer::of_members("geo_bounds", bounds(&partial, *wrap_longitude)),
         Metric::GeoCentroid(_) => Answer::of_members("geo_centroid", centroid(&partial)),
         Metric::TopHits(options) => {
             let shards = if let Partial::Hits(shards) = partial { shards } else { Vec::new() };
-            Answer { body: ResultBody::Hits(BucketHits::merge(options, shards)?), ..Answer::of_members("top_hits", Vec::new()) }
+            Answer {
+                body: ResultBody::Hits(BucketHits::merge(options, shards)?),
+                ..Answer::of_members("top_hits", Vec::new())
+            }
         }
     })
 }
@@ -58,7 +66,8 @@ pub fn answer(metric: &Metric, format: &Format, mut partial: Partial) -> Result<
 /// One number, or null where there is none.
 pub fn single(value: f64, format: &Format) -> Members {
     let mut members = vec![member("value", value)];
-    members.extend(value.is_finite().then(|| format.number(value)).flatten().map(|text| member("value_as_string", text)));
+    members
+        .extend(value.is_finite().then(|| format.number(value)).flatten().map(|text| member("value_as_string", text)));
     members
 }
 
@@ -109,13 +118,17 @@ fn bounds(partial: &Partial, wraps: bool) -> Members {
     let has_both = west.min.is_finite() && east.min.is_finite();
     let is_narrower_across = has_both && (180.0 - east.min) + (west.max + 180.0) < most - least;
     let (left, right) = if wraps && is_narrower_across { (east.min, west.max) } else { (least, most) };
-    let corners = json!({"top_left": {"lat": latitudes.max, "lon": left}, "bottom_right": {"lat": latitudes.min, "lon": right}});
+    let corners =
+        json!({"top_left": {"lat": latitudes.max, "lon": left}, "bottom_right": {"lat": latitudes.min, "lon": right}});
     vec![member("bounds", corners)]
 }
 
 fn centroid(partial: &Partial) -> Members {
     match partial {
-        Partial::Means(sums) if let [lat, lon, count] = sums[..] && count.value > 0.0 => {
+        Partial::Means(sums)
+            if let [lat, lon, count] = sums[..]
+                && count.value > 0.0 =>
+        {
             let location = json!({"lat": lat.value / count.value, "lon": lon.value / count.value});
             vec![member("location", location), member("count", count.value as u64)]
         }

@@ -17,7 +17,11 @@ use crate::partial::{Encoding, Partial, PartialBucket, PartialBuckets, Partials,
 use crate::{Result, invalid};
 
 /// Takes the shards in order. Without any, there are no results. They may have up to `max_buckets` buckets in all.
-pub fn reduce(aggregations: &[Aggregation], shards: Vec<Partials>, max_buckets: usize) -> Result<Vec<AggregationResult>> {
+pub fn reduce(
+    aggregations: &[Aggregation],
+    shards: Vec<Partials>,
+    max_buckets: usize,
+) -> Result<Vec<AggregationResult>> {
     let mut shards = shards.into_iter().filter(|shard| !shard.shapes.is_empty());
     let Some(mut all) = shards.next() else { return Ok(Vec::new()) };
     for shard in shards {
@@ -96,13 +100,19 @@ fn member(name: &'static str, value: impl Into<Value>) -> (Cow<'static, str>, Va
 
 impl Reducer {
     /// The results within one bucket. Partial results that are absent count as empty.
-    fn level(&mut self, aggregations: &[Aggregation], shapes: &[Shape], partials: Vec<Partial>) -> Result<Vec<AggregationResult>> {
+    fn level(
+        &mut self,
+        aggregations: &[Aggregation],
+        shapes: &[Shape],
+        partials: Vec<Partial>,
+    ) -> Result<Vec<AggregationResult>> {
         let (mut results, mut partials) = (Vec::with_capacity(aggregations.len()), partials.into_iter());
         for (aggregation, shape) in aggregations.iter().zip(shapes) {
             let answer = match (&aggregation.kind, partials.next().unwrap_or_default()) {
                 (AggregationKind::Metric(metric), partial) => metrics::answer(metric, shape.format(), partial)?,
                 (AggregationKind::Buckets(bucketing), partial) => {
-                    let partial = if let Partial::Buckets(buckets) = partial { buckets } else { PartialBuckets::default() };
+                    let partial =
+                        if let Partial::Buckets(buckets) = partial { buckets } else { PartialBuckets::default() };
                     self.buckets(bucketing, Node { aggregation, shape }, partial)?
                 }
                 (AggregationKind::Pipeline(_), _) => break,
@@ -128,7 +138,9 @@ impl Reducer {
                 let names = filters.iter().map(|(name, _)| name).chain(other_key);
                 self.filters(names.map(|name| is_named.then_some(name)), *is_keyed, node, partial.buckets)?
             }
-            Bucketing::AdjacencyMatrix { filters, separator } => self.adjacency_matrix(filters, separator, node, partial.buckets)?,
+            Bucketing::AdjacencyMatrix { filters, separator } => {
+                self.adjacency_matrix(filters, separator, node, partial.buckets)?
+            }
             Bucketing::Filter(_) => self.single("filter", node, partial.buckets)?,
             Bucketing::Missing(_) => self.single("missing", node, partial.buckets)?,
             Bucketing::Global => self.single("global", node, partial.buckets)?,
@@ -143,7 +155,13 @@ impl Reducer {
     }
 
     /// Finishes one of an aggregation's many buckets.
-    fn bucket(&mut self, node: Node, partial: PartialBucket, label: Option<String>, members: Members) -> Result<Bucket> {
+    fn bucket(
+        &mut self,
+        node: Node,
+        partial: PartialBucket,
+        label: Option<String>,
+        members: Members,
+    ) -> Result<Bucket> {
         self.make_room(1)?;
         self.buckets += 1;
         let aggregations = self.level(&node.aggregation.children, &node.shape.children, partial.children)?;

@@ -61,7 +61,10 @@ fn find<'a>(results: &'a [AggregationResult], name: &str) -> Option<&'a Aggregat
 }
 
 /// The buckets that a sibling pipeline sums up, and the rest of its path.
-pub fn buckets<'a, 'p>(results: &'a [AggregationResult], steps: &'p [PathStep]) -> Option<(&'a [Bucket], &'p [PathStep])> {
+pub fn buckets<'a, 'p>(
+    results: &'a [AggregationResult],
+    steps: &'p [PathStep],
+) -> Option<(&'a [Bucket], &'p [PathStep])> {
     let (step, rest) = steps.split_first()?;
     match (&find(results, &step.name)?.body, &step.key) {
         (ResultBody::Single(single), _) => buckets(&single.aggregations, rest),

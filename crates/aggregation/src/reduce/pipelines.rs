@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 use skerry_dsl::{
-    Aggregation, AggregationResult, Bucket, Bucketing, BucketsPath, GapPolicy, MovingModel, Order, Pipeline, PipelineKind,
-    Series, Statistic, Summary,
+    Aggregation, AggregationResult, Bucket, Bucketing, BucketsPath, GapPolicy, MovingModel, Order, Pipeline,
+    PipelineKind, Series, Statistic, Summary,
 };
 
 use super::histograms::Step;
@@ -40,7 +40,8 @@ fn summarise(summary: &Summary, buckets: &[&Bucket], mut values: Vec<f64>, forma
         Summary::Percentiles(percents) => {
             values.sort_by(f64::total_cmp);
             let place = |percent: f64| (percent / 100.0 * (values.len() as f64 - 1.0)).round() as usize;
-            let answers: Vec<_> = percents.points.iter().map(|&one| values.get(place(one)).copied().unwrap_or(f64::NAN)).collect();
+            let answers: Vec<_> =
+                percents.points.iter().map(|&one| values.get(place(one)).copied().unwrap_or(f64::NAN)).collect();
             return Answer::of_members("percentiles_bucket", at_points(percents, &answers, format));
         }
     };
@@ -129,7 +130,8 @@ fn follow(series: &Series, values: &[Option<f64>]) -> Vec<Option<f64>> {
         }
         Series::MovingAvg { window, model, predict } => {
             let (mut seen, mut outputs) = (Vec::new(), Vec::new());
-            let forecast = |seen: &[f64], ahead| forecast(model, &seen[seen.len().saturating_sub(window as usize)..], ahead);
+            let forecast =
+                |seen: &[f64], ahead| forecast(model, &seen[seen.len().saturating_sub(window as usize)..], ahead);
             for value in values {
                 outputs.push(value.and_then(|_| forecast(&seen, 0)));
                 seen.extend(value);
@@ -151,7 +153,8 @@ fn forecast(model: MovingModel, window: &[f64], ahead: u32) -> Option<f64> {
         MovingModel::Simple => window.iter().sum::<f64>() / count,
         // Elasticsearch's weights add up to one more than they should.
         MovingModel::Linear => {
-            window.iter().zip(1..).map(|(value, weight)| value * f64::from(weight)).sum::<f64>() / (count * (count + 1.0) / 2.0 + 1.0)
+            window.iter().zip(1..).map(|(value, weight)| value * f64::from(weight)).sum::<f64>()
+                / (count * (count + 1.0) / 2.0 + 1.0)
         }
         MovingModel::Ewma { alpha } => rest.iter().fold(first, |level, value| value * alpha + level * (1.0 - alpha)),
         MovingModel::Holt { alpha, beta } => {
@@ -166,7 +169,8 @@ fn forecast(model: MovingModel, window: &[f64], ahead: u32) -> Option<f64> {
 
 /// Buckets with a gap that is skipped are dropped.
 fn sort_buckets(buckets: &mut Vec<Bucket>, sort: &[(BucketsPath, Order)], gaps: GapPolicy) {
-    let sort_key = |bucket: &Bucket, path: &BucketsPath| match (path.text.as_str(), paths::get(&bucket.members, "key")) {
+    let sort_key = |bucket: &Bucket, path: &BucketsPath| match (path.text.as_str(), paths::get(&bucket.members, "key"))
+    {
         ("_key", Some(Value::Number(_))) => Some(key_of(bucket)),
         ("_key", _) => Some(Key::Term(paths::label(bucket).as_bytes().into())),
         _ => paths::value(bucket, &path.steps, gaps).map(Key::Double),

@@ -44,12 +44,18 @@ impl Reducer {
         if cells.is_none() {
             // One shard's first terms are those of the whole.
             let error = if is_merged || error == UNBOUNDED { error } else { 0 };
-            answer.members = vec![member("doc_count_error_upper_bound", error), member("sum_other_doc_count", other_count)];
+            answer.members =
+                vec![member("doc_count_error_upper_bound", error), member("sum_other_doc_count", other_count)];
         }
         Ok(answer)
     }
 
-    pub(super) fn rare_terms(&mut self, max_doc_count: u32, node: Node, mut buckets: Vec<PartialBucket>) -> Result<Answer> {
+    pub(super) fn rare_terms(
+        &mut self,
+        max_doc_count: u32,
+        node: Node,
+        mut buckets: Vec<PartialBucket>,
+    ) -> Result<Answer> {
         buckets.retain(|bucket| bucket.count <= max_doc_count.into());
         buckets.sort_by_key(|bucket| bucket.count);
         let field = &node.shape.fields[0];
@@ -65,16 +71,26 @@ impl Reducer {
         Ok(Answer::of_buckets(type_name, buckets.collect::<Result<_>>()?, false))
     }
 
-    pub(super) fn composite(&mut self, composite: &Composite, node: Node, mut buckets: Vec<PartialBucket>) -> Result<Answer> {
+    pub(super) fn composite(
+        &mut self,
+        composite: &Composite,
+        node: Node,
+        mut buckets: Vec<PartialBucket>,
+    ) -> Result<Answer> {
         self.make_room(composite.size as usize)?;
         buckets.sort_by(|a, b| {
             let parts = composite.sources.iter().zip(a.key.parts().iter().zip(b.key.parts()));
-            parts.map(|(source, (a, b))| compare_parts(source, a, b)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+            parts
+                .map(|(source, (a, b))| compare_parts(source, a, b))
+                .find(|order| order.is_ne())
+                .unwrap_or(Ordering::Equal)
         });
         buckets.truncate(composite.size as usize);
         let describe = |key: &Key| {
             let parts = composite.sources.iter().zip(&node.shape.fields).zip(key.parts());
-            Map::from_iter(parts.map(|((source, field), part)| (source.name.clone(), describe_part(source, field, part))))
+            Map::from_iter(
+                parts.map(|((source, field), part)| (source.name.clone(), describe_part(source, field, part))),
+            )
         };
         let members = buckets.last().map(|last| member("after_key", describe(&last.key))).into_iter().collect();
         let buckets = buckets.into_iter().map(|bucket| {

@@ -83,7 +83,9 @@ impl Digest {
         let median = self.quantile(0.5);
         let values = match self.sketch {
             None => self.exact.clone(),
-            Some(_) => (0..DEVIATION_SAMPLES).map(|n| self.quantile((n as f64 + 0.5) / DEVIATION_SAMPLES as f64)).collect(),
+            Some(_) => {
+                (0..DEVIATION_SAMPLES).map(|n| self.quantile((n as f64 + 0.5) / DEVIATION_SAMPLES as f64)).collect()
+            }
         };
         let exact = values.into_iter().map(|value| (value - median).abs()).collect();
         Self { exact, is_sorted: false, sketch: None, size: self.size }.quantile(0.5)

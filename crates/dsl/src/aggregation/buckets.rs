@@ -19,18 +19,36 @@ const MAX_KEY_PARTS: usize = 64;
 pub enum Bucketing {
     /// `terms`, `multi_terms` and the geo grids.
     Terms(TermsAggregation),
-    RareTerms { source: KeySource, max_doc_count: u32, filter: TermFilter },
+    RareTerms {
+        source: KeySource,
+        max_doc_count: u32,
+        filter: TermFilter,
+    },
     Histogram(Histogram),
-    AutoDateHistogram { values: ValuesSource, buckets: u32, minimum: CalendarUnit },
+    AutoDateHistogram {
+        values: ValuesSource,
+        buckets: u32,
+        minimum: CalendarUnit,
+    },
     Ranges(RangesAggregation),
     Composite(Composite),
     /// Named filters are sorted by name, and anonymous ones have an empty name.
-    Filters { filters: Vec<(String, Query)>, is_named: bool, is_keyed: bool, other_key: Option<String> },
-    AdjacencyMatrix { filters: Vec<(String, Query)>, separator: String },
+    Filters {
+        filters: Vec<(String, Query)>,
+        is_named: bool,
+        is_keyed: bool,
+        other_key: Option<String>,
+    },
+    AdjacencyMatrix {
+        filters: Vec<(String, Query)>,
+        separator: String,
+    },
     Filter(Query),
     Missing(ValuesSource),
     Global,
-    Sampler { shard_size: u32 },
+    Sampler {
+        shard_size: u32,
+    },
     Nested(String),
     ReverseNested(Option<String>),
 }
@@ -385,7 +403,10 @@ fn parse_filters(options: &mut Options) -> Result<Bucketing, ApiError> {
     let filters = if is_named {
         parse_named_filters(given)?
     } else {
-        given.elements().map(|filter| Ok((String::new(), Query::parse(filter.value)?))).collect::<Result<_, ApiError>>()?
+        given
+            .elements()
+            .map(|filter| Ok((String::new(), Query::parse(filter.value)?)))
+            .collect::<Result<_, ApiError>>()?
     };
     if !(1..=MAX_BUCKETS).contains(&filters.len()) {
         return Err(options.refuse(format_args!("needs from 1 to {MAX_BUCKETS} [filters]")));

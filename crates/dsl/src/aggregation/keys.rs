@@ -36,10 +36,20 @@ pub struct KeySource {
 pub enum Grouping {
     /// Each value is a key.
     Value,
-    Interval { width: f64, offset: f64 },
-    Date { interval: DateInterval, offset_ms: i64 },
+    Interval {
+        width: f64,
+        offset: f64,
+    },
+    Date {
+        interval: DateInterval,
+        offset_ms: i64,
+    },
     /// Points outside `bounds`, which are its top left and bottom right, are left out.
-    Cell { grid: Grid, precision: u32, bounds: Option<[(f64, f64); 2]> },
+    Cell {
+        grid: Grid,
+        precision: u32,
+        bounds: Option<[(f64, f64); 2]>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -181,11 +191,13 @@ fn parse_offset(param: Param) -> Result<i64, ApiError> {
 }
 
 fn parse_cell(grid: Grid, options: &mut Options) -> Result<Grouping, ApiError> {
-    let (default, allowed) = if grid == Grid::Geohash { (5, 1..=MAX_GEOHASH_LENGTH.into()) } else { (7, 0..=MAX_TILE_ZOOM) };
+    let (default, allowed) =
+        if grid == Grid::Geohash { (5, 1..=MAX_GEOHASH_LENGTH.into()) } else { (7, 0..=MAX_TILE_ZOOM) };
     let precision = match options.take("precision") {
-        Some(param) if grid == Grid::Geohash && param.number().is_err() => {
-            geohash_length_within(distance_meters(&param.text()?).ok_or_else(|| param.expected("a length or a distance"))?).into()
-        }
+        Some(param) if grid == Grid::Geohash && param.number().is_err() => geohash_length_within(
+            distance_meters(&param.text()?).ok_or_else(|| param.expected("a length or a distance"))?,
+        )
+        .into(),
         Some(param) => param.count()?,
         None => default,
     };

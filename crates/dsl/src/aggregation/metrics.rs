@@ -15,11 +15,25 @@ const MAX_POINTS: usize = 10_000;
 pub enum Metric {
     Statistic(ValuesSource, Statistic),
     ValueCount(ValuesSource),
-    WeightedAvg { value: ValuesSource, weight: ValuesSource, format: Option<String> },
+    WeightedAvg {
+        value: ValuesSource,
+        weight: ValuesSource,
+        format: Option<String>,
+    },
     /// The count is exact up to the threshold.
-    Cardinality { values: ValuesSource, threshold: u32 },
-    Distribution { values: ValuesSource, method: DistributionMethod, question: DistributionQuestion },
-    GeoBounds { values: ValuesSource, wrap_longitude: bool },
+    Cardinality {
+        values: ValuesSource,
+        threshold: u32,
+    },
+    Distribution {
+        values: ValuesSource,
+        method: DistributionMethod,
+        question: DistributionQuestion,
+    },
+    GeoBounds {
+        values: ValuesSource,
+        wrap_longitude: bool,
+    },
     GeoCentroid(ValuesSource),
     TopHits(Box<InnerHits>),
 }
@@ -71,8 +85,14 @@ impl Metric {
                 }
             }
             "cardinality" => {
-                let hints =
-                    ["direct", "ordinals", "global_ordinals", "segment_ordinals", "save_memory_heuristic", "save_time_heuristic"];
+                let hints = [
+                    "direct",
+                    "ordinals",
+                    "global_ordinals",
+                    "segment_ordinals",
+                    "save_memory_heuristic",
+                    "save_time_heuristic",
+                ];
                 options.hint("execution_hint", &hints)?;
                 let threshold = options.count("precision_threshold", 3000)?.min(40_000);
                 Self::Cardinality { values: ValuesSource::parse(options)?, threshold }
@@ -92,9 +112,10 @@ impl Metric {
     pub(super) fn has_value(&self, key: Option<&str>) -> bool {
         match self {
             Self::Statistic(_, statistic) => statistic.has_value(key),
-            Self::Distribution { question: DistributionQuestion::Percentiles(_) | DistributionQuestion::Ranks(_), .. } => {
-                key.is_some_and(|key| key.parse::<f64>().is_ok())
-            }
+            Self::Distribution {
+                question: DistributionQuestion::Percentiles(_) | DistributionQuestion::Ranks(_),
+                ..
+            } => key.is_some_and(|key| key.parse::<f64>().is_ok()),
             Self::GeoBounds { .. } | Self::GeoCentroid(_) | Self::TopHits(_) => false,
             _ => matches!(key, None | Some("value")),
         }
@@ -181,7 +202,9 @@ fn parse_distribution(name: &str, options: &mut Options) -> Result<Metric, ApiEr
     } else {
         match (options.take("tdigest"), options.take("hdr")) {
             (None, None) => DistributionMethod::TDigest { compression: 100.0 },
-            (Some(given), None) => Options::within(given, |given| digest(given, 100.0, |compression| compression >= 0.0))?,
+            (Some(given), None) => {
+                Options::within(given, |given| digest(given, 100.0, |compression| compression >= 0.0))?
+            }
             (None, Some(given)) => Options::within(given, |given| {
                 let name = "number_of_significant_value_digits";
                 let digits = given.number(name, 3.0, "from 0 to 5", |digits| (0.0..=5.0).contains(&digits))?;

@@ -22,7 +22,11 @@ pub enum PipelineKind {
     Summary(BucketsPath, Summary),
     /// A result in each bucket of the enclosing histogram.
     Series(BucketsPath, Series),
-    BucketSort { sort: Vec<(BucketsPath, Order)>, from: u32, size: Option<u32> },
+    BucketSort {
+        sort: Vec<(BucketsPath, Order)>,
+        from: u32,
+        size: Option<u32>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,8 +72,11 @@ impl Pipeline {
         } else {
             return Ok(None);
         };
-        let policies =
-            [("skip", GapPolicy::Skip), ("insert_zeros", GapPolicy::InsertZeros), ("keep_values", GapPolicy::KeepValues)];
+        let policies = [
+            ("skip", GapPolicy::Skip),
+            ("insert_zeros", GapPolicy::InsertZeros),
+            ("keep_values", GapPolicy::KeepValues),
+        ];
         let gaps = options.optional("gap_policy", |param| param.choice(&policies))?.unwrap_or(GapPolicy::Skip);
         Ok(Some(Self { kind, gaps, format: options.optional("format", Param::text)? }))
     }
@@ -168,7 +175,9 @@ fn parse_bucket_sort(options: &mut Options) -> Result<PipelineKind, ApiError> {
     }
     let (from, size) = (options.count("from", 0)?, options.positive("size")?);
     if sort.len() > crate::MAX_SORT_KEYS || (sort.is_empty() && from == 0 && size.is_none()) {
-        return Err(options.refuse(format_args!("needs [from], [size] or up to {} keys in [sort]", crate::MAX_SORT_KEYS)));
+        return Err(
+            options.refuse(format_args!("needs [from], [size] or up to {} keys in [sort]", crate::MAX_SORT_KEYS))
+        );
     }
     Ok(PipelineKind::BucketSort { sort, from, size })
 }

@@ -26,7 +26,10 @@ pub enum ResultBody {
     None,
     Single(Bucket),
     /// Keyed buckets are the members of an object, under their labels.
-    Buckets { buckets: Vec<Bucket>, is_keyed: bool },
+    Buckets {
+        buckets: Vec<Bucket>,
+        is_keyed: bool,
+    },
     Hits(Hits),
 }
 
@@ -54,7 +57,8 @@ impl AggregationResult {
         Object::write(out, |object| {
             object.put_some("meta", &self.meta);
             write_members(&self.members, object);
-            let write_bucket = |bucket: &Bucket, out: &mut Vec<u8>| Object::write(out, |o| bucket.write_into(options, o));
+            let write_bucket =
+                |bucket: &Bucket, out: &mut Vec<u8>| Object::write(out, |o| bucket.write_into(options, o));
             match &self.body {
                 ResultBody::None => {}
                 ResultBody::Single(bucket) => bucket.write_into(options, object),

@@ -65,7 +65,10 @@ fn validate_level<'a>(siblings: &'a [Aggregation], parents: &mut Vec<&'a Bucketi
                 (PipelineKind::Series(..), Some(Bucketing::Histogram(parent))) if parent.min_doc_count > 0 => {
                     return refuse("needs its parent to have a [min_doc_count] of 0");
                 }
-                (PipelineKind::Series(path, _), Some(Bucketing::Histogram(_) | Bucketing::AutoDateHistogram { .. })) => {
+                (
+                    PipelineKind::Series(path, _),
+                    Some(Bucketing::Histogram(_) | Bucketing::AutoDateHistogram { .. }),
+                ) => {
                     path.check(&path.steps, siblings, false)?;
                 }
                 (PipelineKind::Series(..), _) => {

@@ -69,7 +69,9 @@ impl Zone {
         let offset_ms = i64::from(self.offset_at(millis).seconds()) * 1000;
         let Rules::Named(zone) = &self.0 else { return Period { start: i64::MIN, end: i64::MAX, offset_ms } };
         // Clocks change on whole seconds.
-        let second = |second: i64| Timestamp::from_second(second.clamp(Timestamp::MIN.as_second(), Timestamp::MAX.as_second())).ok();
+        let second = |second: i64| {
+            Timestamp::from_second(second.clamp(Timestamp::MIN.as_second(), Timestamp::MAX.as_second())).ok()
+        };
         let now = millis.div_euclid(1000);
         let start = second(now + 1).and_then(|next| Some(zone.preceding(next).next()?.timestamp().as_millisecond()));
         let end = second(now).and_then(|now| Some(zone.following(now).next()?.timestamp().as_millisecond()));

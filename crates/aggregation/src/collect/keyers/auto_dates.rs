@@ -53,7 +53,8 @@ impl Keyer for AutoDates<'_> {
 
     fn finish_survey(&mut self) {
         let length = |[first, last]: [u64; 2]| i64::try_from(last.saturating_sub(first)).unwrap_or(i64::MAX);
-        self.units = self.spans.iter().map(|&span| AutoUnit::for_span(length(span), self.buckets, self.minimum) as u8).collect();
+        self.units =
+            self.spans.iter().map(|&span| AutoUnit::for_span(length(span), self.buckets, self.minimum) as u8).collect();
     }
 
     fn keys(&mut self, block: &Block, out: &mut Entries) -> Result<()> {

@@ -122,7 +122,9 @@ impl Keyer for Missing<'_> {
         self.source.read(block, &mut self.values)?;
         if self.values.layout == Layout::Listed {
             let mut cursor = 0;
-            (0..block.docs.len()).filter(|&place| self.values.of(place, &mut cursor).is_empty()).for_each(|place| out.push(place, 0));
+            (0..block.docs.len())
+                .filter(|&place| self.values.of(place, &mut cursor).is_empty())
+                .for_each(|place| out.push(place, 0));
         }
         Ok(())
     }

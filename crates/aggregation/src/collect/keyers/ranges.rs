@@ -6,12 +6,12 @@ use skerry_model::geo::{EARTH_MEAN_RADIUS_METERS, GeoPoint};
 use skerry_model::mapping::{FieldKind, NumberKind, ip_block};
 
 use super::Keyer;
+use crate::Result;
 use crate::collect::Context;
 use crate::collect::block::{Block, Entries, Layout};
 use crate::collect::source::{Source, Wants};
 use crate::key::Key;
 use crate::partial::Shape;
-use crate::Result;
 
 /// The ends of all ranges cut the line into slices, each of which lies wholly inside some ranges.
 pub struct Ranges<'a> {
@@ -35,7 +35,8 @@ impl<'a> Ranges<'a> {
             RangesOf::Distances { .. } => Wants::Points,
         };
         let source = Source::new(&request.values, wants, context)?;
-        let bounds = request.ranges.iter().map(|range| bounds_of(range, request.of, &source)).collect::<Result<Vec<_>>>()?;
+        let bounds =
+            request.ranges.iter().map(|range| bounds_of(range, request.of, &source)).collect::<Result<Vec<_>>>()?;
         let place = |bound: &Key, open: f64| -> Result<f64> {
             Ok(match (bound, &source.kind) {
                 (Key::Null, _) => open,
@@ -73,7 +74,8 @@ fn slice_of(cuts: &[f64], number: f64) -> usize {
 fn bounds_of(range: &BucketRange, of: RangesOf, source: &Source) -> Result<[Key; 2]> {
     if let Some(mask) = &range.mask {
         let [first, last] = <[_; 2]>::from(ip_block(mask)?.into_inner()).map(u128::from_be_bytes);
-        let address = |address: Option<u128>| address.map_or(Key::Null, |address| Key::Term(address.to_be_bytes().into()));
+        let address =
+            |address: Option<u128>| address.map_or(Key::Null, |address| Key::Term(address.to_be_bytes().into()));
         return Ok([address(Some(first).filter(|&first| first > 0)), address(last.checked_add(1))]);
     }
     let read = |bound: &Option<Value>| match (bound, of) {
@@ -98,7 +100,8 @@ impl Keyer for Ranges<'_> {
         }
         self.source.read(block, &mut self.values)?;
         if let RangesOf::Distances { lat, lon, unit_meters, is_plane } = self.of {
-            let (origin, points) = (GeoPoint { lat, lon }, self.values.values.iter().map(|&point| GeoPoint::decode(point)));
+            let (origin, points) =
+                (GeoPoint { lat, lon }, self.values.values.iter().map(|&point| GeoPoint::decode(point)));
             let meters = |point| if is_plane { plane_meters(origin, point) } else { origin.distance_meters(point) };
             self.numbers.clear();
             self.numbers.extend(points.map(|point| meters(point) / unit_meters));

@@ -60,7 +60,9 @@ impl Parts<'_> {
             let counts = choices.iter().map(|(part, keys)| keys.len().max(part.missing.is_some().into()));
             let combinations = counts.fold(1, usize::saturating_mul);
             if combinations > MAX_COMBINATIONS {
-                return Err(invalid(format!("a document has more than [{MAX_COMBINATIONS}] combinations of these fields")));
+                return Err(invalid(format!(
+                    "a document has more than [{MAX_COMBINATIONS}] combinations of these fields"
+                )));
             }
             for mut combination in 0..combinations {
                 for (rank, (part, keys)) in tuple.iter_mut().zip(&choices) {
@@ -149,7 +151,8 @@ pub struct CompositePage<'a> {
 
 impl<'a> CompositePage<'a> {
     pub fn new(request: &Composite, keyers: Vec<ValueKeyer<'a>>, context: Context<'a>) -> Result<Self> {
-        let missing_rank = |source: &CompositeSource| if source.is_missing_first { MISSING_FIRST } else { -MISSING_FIRST };
+        let missing_rank =
+            |source: &CompositeSource| if source.is_missing_first { MISSING_FIRST } else { -MISSING_FIRST };
         let part = |(keyer, source): (_, &CompositeSource)| Part {
             keyer,
             sign: if source.order == Order::Ascending { 1 } else { -1 },
@@ -158,7 +161,9 @@ impl<'a> CompositePage<'a> {
         };
         let parts: Vec<_> = keyers.into_iter().zip(&request.sources).map(part).collect();
         let rank = |(part, value): (&Part, &serde_json::Value)| match part.missing {
-            _ if !value.is_null() => Ok(part.sign * if part.keyer.source.shape.encoding.is_some() { part.keyer.locate(value)? } else { 0 }),
+            _ if !value.is_null() => {
+                Ok(part.sign * if part.keyer.source.shape.encoding.is_some() { part.keyer.locate(value)? } else { 0 })
+            }
             Some(missing) => Ok(missing),
             None => Err(invalid("[after] can have a null only for a source with [missing_bucket]")),
         };
@@ -177,7 +182,9 @@ impl<'a> CompositePage<'a> {
         self.places.clear();
         match keys.layout {
             Layout::Shared => self.places.extend(places.filter(|_| is_within(&keys.values[0]))),
-            Layout::OneEach => self.places.extend(places.zip(&keys.values).filter(|(_, key)| is_within(key)).map(|(place, _)| place)),
+            Layout::OneEach => {
+                self.places.extend(places.zip(&keys.values).filter(|(_, key)| is_within(key)).map(|(place, _)| place))
+            }
             Layout::Listed => {
                 let (mut cursor, takes_missing) = (0, first.missing.is_some_and(|missing| reach.contains(&missing)));
                 self.places.extend(places.filter(|&place| match keys.of(place as usize, &mut cursor) {

@@ -29,9 +29,16 @@ pub struct ValueKeyer<'a> {
 enum Groups {
     Values,
     /// If `is_integral`, the place of every interval fits a long.
-    Intervals { width: f64, offset: f64, is_integral: bool },
+    Intervals {
+        width: f64,
+        offset: f64,
+        is_integral: bool,
+    },
     /// Spans of time that are all alike.
-    Steps { origin: i64, length: i64 },
+    Steps {
+        origin: i64,
+        length: i64,
+    },
     Dates(Rounder),
     Cells(Cells),
 }
@@ -81,7 +88,9 @@ impl<'a> ValueKeyer<'a> {
                 let places = values.iter_mut().zip(self.numbers.iter().map(|number| (number - offset) / width));
                 if is_integral {
                     // Without SSE4.1, `floor` is a call.
-                    places.for_each(|(key, place)| *key = encode_i64(place as i64 - i64::from(place as i64 as f64 > place)));
+                    places.for_each(|(key, place)| {
+                        *key = encode_i64(place as i64 - i64::from(place as i64 as f64 > place))
+                    });
                 } else {
                     places.for_each(|(key, place)| *key = encode_f64(place.floor() + 0.0));
                 }

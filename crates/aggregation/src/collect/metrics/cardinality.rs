@@ -39,7 +39,8 @@ impl<'a> Cardinality<'a> {
         let marked_owners = context.matches.count().clamp(MIN_MARK_WORDS, MAX_MARK_WORDS) / row_words;
         let (hashes, shape) = (source.term_hashes()?, Shape::of(source.shape.clone()));
         let (marks, sets, entries, owners) = Default::default();
-        let collector = Self { context, source, hashes, threshold, least, row_words, marked_owners, marks, sets, entries, owners };
+        let collector =
+            Self { context, source, hashes, threshold, least, row_words, marked_owners, marks, sets, entries, owners };
         Ok((Box::new(collector), shape))
     }
 }

@@ -27,7 +27,9 @@ pub fn collector<'a>(metric: &'a Metric, context: Context<'a>) -> Result<Built<'
             over(&ValuesSource { field, ..values.clone() }, Wants::Presence, context, ValueCount)
         }
         Metric::Cardinality { values, threshold } => Cardinality::build(values, *threshold, context),
-        Metric::Distribution { values, method, .. } => over(values, Wants::Numbers, context, Distributions::new(*method)),
+        Metric::Distribution { values, method, .. } => {
+            over(values, Wants::Numbers, context, Distributions::new(*method))
+        }
         Metric::GeoBounds { values, .. } => over(values, Wants::Points, context, Bounds),
         Metric::GeoCentroid(values) => over(values, Wants::Points, context, Centroid),
         Metric::WeightedAvg { value, weight, format } => {

@@ -145,7 +145,9 @@ pub struct WeightedAverage<'a> {
 
 impl<'a> WeightedAverage<'a> {
     pub fn new(value: &ValuesSource, weight: &ValuesSource, context: Context<'a>) -> Result<Self> {
-        let open = |values| Source::new(values, Wants::Numbers, context).map(|source| (source, Entries::default(), Vec::new()));
+        let open = |values| {
+            Source::new(values, Wants::Numbers, context).map(|source| (source, Entries::default(), Vec::new()))
+        };
         Ok(Self { context, fields: [open(value)?, open(weight)?], sums: Vec::new() })
     }
 }

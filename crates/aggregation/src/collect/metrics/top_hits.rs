@@ -27,7 +27,15 @@ impl<'a> BestHits<'a> {
     pub fn new(options: &InnerHits, context: Context<'a>) -> Result<Self> {
         let hits = TopHits::within(context.path, options, &context.shard)?;
         let (held, by_owner, docs, scores) = Default::default();
-        Ok(Self { context, hits, page_size: options.from as usize + options.size as usize, held, by_owner, docs, scores })
+        Ok(Self {
+            context,
+            hits,
+            page_size: options.from as usize + options.size as usize,
+            held,
+            by_owner,
+            docs,
+            scores,
+        })
     }
 
     fn offer(&mut self, owner: u32, segment: usize, docs: &[Doc]) -> Result<()> {
