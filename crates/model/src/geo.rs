@@ -8,6 +8,8 @@ use crate::{ApiError, ErrorKind};
 pub const EARTH_MEAN_RADIUS_METERS: f64 = 6_371_008.771_4;
 pub const MAX_GEOHASH_LENGTH: u8 = 12;
 
+const EQUATOR_METERS: f64 = 2.0 * std::f64::consts::PI * 6_378_137.0;
+const POLE_TO_POLE_METERS: f64 = std::f64::consts::PI * 6_356_752.314_245;
 const GEOHASH_DIGITS: &[u8; 32] = b"0123456789bcdefghjkmnpqrstuvwxyz";
 /// Each coordinate is stored in 32 bits, which resolve about a centimetre.
 const STEPS: f64 = (1u64 << 32) as f64;
@@ -162,15 +164,20 @@ pub fn distance_meters(text: &str) -> Option<f64> {
     Some(number.trim().parse::<f64>().ok()? * unit)
 }
 
-/// The shortest geohash whose cells are no wider, corner to corner, than a distance.
+/// The length of geohash that Elasticsearch takes a distance to mean: its cells are no larger than that.
 pub fn geohash_length_within(meters: f64) -> u8 {
-    const EQUATOR_METERS: f64 = 40_075_016.69;
-    let diagonal = |length: u8| {
-        let bits = 5 * i32::from(length);
-        (EQUATOR_METERS / 2_f64.powi((bits + 1) / 2)).hypot(EQUATOR_METERS / 2_f64.powi(bits / 2 + 1))
-    };
-    // Elasticsearch lets a cell be somewhat larger than the distance, so that `5km` means the cells of 4.9 km a side.
-    (1..MAX_GEOHASH_LENGTH).find(|&length| diagonal(length) <= meters * 1.5).unwrap_or(MAX_GEOHASH_LENGTH)
+    let width = meters / (1.0 + POLE_TO_POLE_METERS / EQUATOR_METERS);
+    // The longitude's bits. Each pair of characters has five of them, and the first of the pair three.
+    let bits = (EQUATOR_METERS / width).ceil().log2().ceil().clamp(1.0, 30.0) as u8;
+    bits / 5 * 2 + u8::from(!bits.is_multiple_of(5)) + u8::from(bits % 5 > 3)
+}
+
+/// The length for a completion context, whose cells are no smaller than the distance.
+pub(crate) fn geohash_length_around(meters: f64) -> u8 {
+    let length = geohash_length_within(meters);
+    let bits = 5 * i32::from(length);
+    let diagonal = (EQUATOR_METERS / 2_f64.powi((bits + 1) / 2)).hypot(POLE_TO_POLE_METERS / 2_f64.powi(bits / 2));
+    if diagonal < meters { (length - 1).max(1) } else { length }
 }
 
 fn degrees(json: &Value) -> Option<f64> {
@@ -212,6 +219,8 @@ mod tests {
         assert!(GeoPoint::decode(point.encode()).distance_meters(point) < 0.01);
         assert_eq!(GeoPoint { lat: 90.0, lon: 180.0 }.encode(), u64::MAX);
         assert_eq!(GeoPoint { lat: 100.0, lon: 10.0 }.normalized(), GeoPoint { lat: 80.0, lon: -170.0 });
-        assert_eq!(distance_meters("5km").map(geohash_length_within), Some(5));
+        let lengths =
+            ["600km", "20km", "5km", "1km", "100m", "10m"].map(|text| distance_meters(text).map(geohash_length_around));
+        assert_eq!(lengths, [2, 4, 5, 6, 7, 8].map(Some));
     }
 }

@@ -111,7 +111,7 @@ impl<'a> Parser<'a> {
                 let is_plain = self.add(DynamicKind::Object, dynamic)?;
                 Ok(is_plain.then_some(Scope { dynamic, flat: false }))
             }
-            Place::Field(field) => self.recorder.refuse(unfit(field, "found an object")).map(|()| None),
+            Place::Field(field) => self.recorder.malformed(field, unfit(field, "found an object")).map(|()| None),
             Place::DocCount => Err(unparsable("Field [_doc_count] must be a positive integer".to_owned())),
         }
     }

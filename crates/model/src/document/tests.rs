@@ -145,7 +145,7 @@ fn a_value_that_does_not_fit_names_its_field_and_type() {
         ("geo_point", &["[200,0]", r#"{"lat":1}"#, "true", "[1e999,0]"]),
         ("long_range", &["1", r#"{"gt":1,"lt":2}"#, r#"{"from":1}"#]),
         ("date_range", &[r#"{"gte":"now"}"#]),
-        ("rank_feature", &["0", "-1"]),
+        ("rank_feature", &["0", "-1", "[1,2]"]),
         ("rank_features", &[r#"{"a":0}"#, r#"{"a":{"b":1}}"#, "1"]),
         ("flattened", &[r#""text""#]),
         ("completion", &[r#"{"input":"a","weight":-1}"#, r#"{"inputs":"a"}"#]),
@@ -178,7 +178,7 @@ fn a_malformed_value_can_be_left_out_and_noted() {
     let lenient = |kind| json!({"type": kind, "ignore_malformed": true});
     assert_eq!(index_value(lenient("long"), r#"["x",1]"#).unwrap(), "_ignored=f f=1");
     assert_eq!(index_value(lenient("geo_point"), r#"[{"x":1},[370.4,57.6]]"#).unwrap(), "_ignored=f f=u4p");
-    assert!(index_value(lenient("long"), "{}").is_err());
+    assert_eq!(index_value(lenient("ip"), r#"{"a":1}"#).unwrap(), "_ignored=f");
 }
 
 #[test]

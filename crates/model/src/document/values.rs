@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{MAX_TERM_BYTES, Nested, ParsedDocument, StoredValue};
 use crate::mapping::{
-    DynamicFields, DynamicKind, Field, FieldKind, Form, Mapping, NumberKind, Object, decode_i64, feature_code,
+    DynamicFields, DynamicKind, Field, FieldId, FieldKind, Form, Mapping, NumberKind, Object, decode_i64, feature_code,
     feature_of_code, metadata, parse_binary, parse_ip, unparsable,
 };
 use crate::settings::{IndexSettings, MappingSettings};
@@ -149,6 +149,9 @@ impl<'a> Recorder<'a> {
             FieldKind::Ip => self.keep_term(&parse_ip(text).map_err(misfit)?),
             FieldKind::Binary if !field.doc_values => return Ok(()),
             FieldKind::Binary => self.keep_term(&parse_binary(text).map_err(misfit)?),
+            FieldKind::RankFeature { .. } if self.values_of(field).iter().any(|(id, _)| *id == field.id) => {
+                return Err(unfit(field, "it takes one value in each document"));
+            }
             FieldKind::RankFeature { positive_impact } => {
                 StoredValue::Number(feature_of_code(feature_code(value, *positive_impact).map_err(misfit)?))
             }
@@ -188,11 +191,17 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    /// A value that is copied out of a nested document goes to the one that its field is in.
+    #[inline]
     pub fn push(&mut self, field: &Field, value: StoredValue) {
+        self.values_of(field).push((field.id, value));
+    }
+
+    /// The values of the document that a field is in. For a copied value, that may be further out than the current one.
+    #[inline]
+    fn values_of(&mut self, field: &Field) -> &mut Vec<(FieldId, StoredValue)> {
         let ParsedDocument { strings, values, .. } = &mut self.document;
         let is_its_own = |nested: &&mut Nested| field.nested.as_deref() == Some(&strings[nested.path.clone()]);
-        self.open.iter_mut().rfind(is_its_own).map_or(values, |nested| &mut nested.values).push((field.id, value));
+        self.open.iter_mut().rfind(is_its_own).map_or(values, |nested| &mut nested.values)
     }
 
     pub fn keep(&mut self, text: &str) -> Range<usize> {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::parameters::{Parameters, expected, one_or_many, unsupported};
-use crate::geo::{GeoPoint, MAX_GEOHASH_LENGTH, distance_meters, geohash_length_within};
+use crate::geo::{GeoPoint, MAX_GEOHASH_LENGTH, distance_meters, geohash_length_around};
 use crate::source::Scalar;
 use crate::{ApiError, ErrorKind};
 
@@ -116,7 +116,7 @@ impl CompletionContext {
             "category" => None,
             "geo" => {
                 let text = parameters.text("precision")?.unwrap_or_else(|| "6".to_owned());
-                let length = text.parse().ok().or_else(|| distance_meters(&text).map(geohash_length_within));
+                let length = text.parse().ok().or_else(|| distance_meters(&text).map(geohash_length_around));
                 let length = length.filter(|length| (1..=MAX_GEOHASH_LENGTH).contains(length));
                 Some(length.ok_or_else(|| expected(field, "precision", "from 1 to 12, or a distance", &text))?)
             }

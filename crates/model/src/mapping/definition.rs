@@ -74,6 +74,9 @@ impl Field {
             }
             FieldKind::Binary => {
                 (self.indexed, self.doc_values) = (false, parameters.flag("doc_values", false)?);
+                if parameters.flag("index", false)? {
+                    return Err(unsupported(&self.path, "index: true"));
+                }
                 return Ok(());
             }
             FieldKind::Keyword => self.read_keyword(parameters)?,

@@ -286,3 +286,32 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn the_kinds_of_definition_in_log_shippers_templates_are_accepted() {
+    let keyword = json!({"type": "keyword", "ignore_above": 1024});
+    let searchable = json!({"text": {"type": "match_only_text"}, "old": {"type": "text", "norms": false}});
+    let json = json!({
+        "_meta": {"beat": "filebeat"},
+        "_data_stream_timestamp": {"enabled": true},
+        "date_detection": false,
+        "dynamic_templates": [
+            {"labels": {"path_match": "labels.*", "match_mapping_type": "*", "mapping": {"type": "keyword"}}},
+            {"cpu": {"path_match": "cpu.*.pct", "mapping": {"type": "scaled_float", "scaling_factor": 1000}}},
+            {"strings": {"match_mapping_type": "string", "mapping": keyword}},
+        ],
+        "properties": {
+            "@timestamp": {"type": "date"},
+            "data_stream": {"properties": {"dataset": {"type": "constant_keyword"}}},
+            "error.stack_trace": {"type": "wildcard", "ignore_above": 1024, "fields": searchable},
+            "event.original": {"type": "keyword", "index": false, "doc_values": false, "ignore_above": 1024},
+            "geoip": {"dynamic": true, "properties": {"at": {"type": "geo_point"}, "lat": {"type": "half_float"}}},
+            "labels": {"type": "object"},
+            "log.syslog.structured_data": {"type": "flattened"},
+            "elf.sections": {"type": "nested", "properties": {"name": keyword}},
+            "source": {"type": "alias", "path": "event.original"},
+        },
+    });
+    let mapping = Mapping::parse(&json).unwrap();
+    assert_eq!(Mapping::parse(&mapping.to_json()).unwrap().to_json(), mapping.to_json());
+}
