@@ -6,6 +6,7 @@ mod aliases;
 mod documents;
 mod harness;
 mod indices;
+mod mappings;
 mod resharding;
 mod rest;
 mod streams;
