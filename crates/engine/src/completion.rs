@@ -1,7 +1,7 @@
 //! The terms of a `completion` field, one for each input and context:
 //! the analysed input, 0, the weight in four bytes, the input, and perhaps 0, a context's name, 0 and its value.
 
-use skerry_analysis::Analyzer;
+use skerry_analysis::{Analyzer, OwnedToken};
 use skerry_model::mapping::{CompletionOptions, Suggestion};
 
 const SEPARATOR: u8 = 0x1f;
@@ -51,18 +51,25 @@ pub(crate) fn terms(analyzer: &Analyzer, suggestion: &Suggestion, options: &Comp
 fn keys(analyzer: &Analyzer, text: &str, options: &CompletionOptions) -> Vec<Vec<u8>> {
     let tokens = analyzer.tokens(text);
     let (mut finished, mut paths) = (Vec::new(), vec![(0, Vec::new())]);
-    while let Some((from, key)) = paths.pop().filter(|_| finished.len() < MAX_KEYS) {
+    while let Some((from, mut key)) = paths.pop() {
         let ahead = &tokens[tokens.partition_point(|token| token.position < from)..];
-        let Some(next) = ahead.first().map(|token| token.position) else {
-            finished.extend((!key.is_empty()).then_some(key));
+        let Some(first) = ahead.first() else {
+            finished.push(key);
             continue;
         };
-        let holes = if options.preserve_position_increments { next - from } else { 0 };
-        let separators = if options.preserve_separators { holes as usize + usize::from(from > 0) } else { 0 };
-        for token in ahead[..ahead.partition_point(|token| token.position == next)].iter().rev() {
-            let longer = [&key, &vec![SEPARATOR; separators], token.text.as_bytes()].concat();
-            paths.push((next + token.position_length.max(1), longer));
+        if options.preserve_separators {
+            let holes = if options.preserve_position_increments { first.position - from } else { 0 };
+            key.resize(key.len() + holes as usize + usize::from(from > 0), SEPARATOR);
         }
+        let follow = |token: &OwnedToken, mut key: Vec<u8>| {
+            key.extend_from_slice(token.text.as_bytes());
+            (token.position + token.position_length.max(1), key)
+        };
+        let others = ahead[1..].iter().take_while(|token| token.position == first.position);
+        let room = MAX_KEYS - 1 - finished.len() - paths.len();
+        paths.extend(others.take(room).map(|token| follow(token, key.clone())));
+        paths.push(follow(first, key));
     }
+    finished.retain(|key| !key.is_empty());
     finished
 }

@@ -1,13 +1,17 @@
 //! Values that are objects or arrays in a source: points, ranges, suggestions, and the fields that have keys.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::values::{Recorder, immense_term, unfit, unfit_because};
 use super::{FieldValue, MAX_TERM_BYTES, StoredValue};
 use crate::geo::{GeoPoint, MAX_GEOHASH_LENGTH};
-use crate::mapping::{CompletionContext, Field, FieldKind, Form, feature_code, push_name};
+use crate::mapping::{CompletionContext, Field, FieldKind, Form, Suggestion, feature_code, push_name};
 use crate::source::{Reader, Scalar, ScalarKind, Token};
 use crate::{ApiError, ErrorKind};
+
+const MAX_REPEATED_BYTES: usize = 32 << 20;
 
 impl Recorder<'_> {
     /// Reads the object or array that is next as the value of a field that takes objects.
@@ -66,15 +70,15 @@ impl Recorder<'_> {
                 Ok(Vec::new())
             }
             FieldKind::Completion(options) => {
-                let mut inputs = Vec::new();
-                for suggestion in options.suggestions(json).map_err(misfit)? {
-                    if suggestion.input.trim().is_empty() {
+                let (inputs, shared) = options.read_value(json).map_err(misfit)?;
+                for input in &inputs {
+                    if input.trim().is_empty() {
                         self.note_ignored(&field.path);
                         continue;
                     }
-                    inputs.push(suggestion.input.clone());
+                    self.repeat(field, context_bytes(input, &shared.contexts))?;
                     self.push(field, StoredValue::Suggestion(self.document.suggestions.len()));
-                    self.document.suggestions.push((field.id, suggestion));
+                    self.document.suggestions.push((field.id, Suggestion { input: input.clone(), ..shared.clone() }));
                 }
                 Ok(inputs)
             }
@@ -84,13 +88,19 @@ impl Recorder<'_> {
 
     /// Gives each suggestion the contexts that its field takes from other fields.
     pub fn add_path_contexts(&mut self) -> Result<(), ApiError> {
+        let mut by_field = BTreeMap::new();
         // Until the mapping has grown, the fields that the paths name may have no values.
-        for index in (0..self.document.suggestions.len()).filter(|_| self.new_fields.is_empty()) {
+        let count = if self.new_fields.is_empty() { self.document.suggestions.len() } else { 0 };
+        for index in 0..count {
             let field = &self.mapping.fields()[self.document.suggestions[index].0.index()];
             let FieldKind::Completion(options) = &field.kind else { continue };
-            let found: Vec<_> = options.contexts.iter().flat_map(|context| self.contexts_at_path(context)).collect();
+            let at_paths = || options.contexts.iter().flat_map(|context| self.contexts_at_path(context)).collect();
+            let found: &Vec<_> = by_field.entry(field.id).or_insert_with(at_paths);
+            if let Err(error) = self.repeat(field, context_bytes(&self.document.suggestions[index].1.input, found)) {
+                return self.refuse(error);
+            }
             let contexts = &mut self.document.suggestions[index].1.contexts;
-            contexts.extend(found);
+            contexts.extend_from_slice(found);
             if contexts.is_empty() && !options.contexts.is_empty() {
                 let reason = format!("Contexts are mandatory in context enabled completion field [{}]", field.path);
                 self.refuse(ErrorKind::IllegalArgument.because(reason))?;
@@ -143,10 +153,21 @@ impl Recorder<'_> {
         leaf.map_or(Ok(()), |value| self.record_leaf(field, key, &value).or_else(|error| self.refuse(error)))
     }
 
+    /// Counts bytes that a source has once and its terms have many times.
+    fn repeat(&mut self, field: &Field, bytes: usize) -> Result<(), ApiError> {
+        self.repeated_bytes += bytes;
+        if self.repeated_bytes > MAX_REPEATED_BYTES {
+            let fault = format!("its keys or contexts, repeated for each value, pass {MAX_REPEATED_BYTES} bytes");
+            return Err(unfit(field, &fault));
+        }
+        Ok(())
+    }
+
     fn record_leaf(&mut self, field: &Field, key: &str, value: &Scalar<'_>) -> Result<(), ApiError> {
         if key.is_empty() || key.contains('\0') {
             return Err(unfit(field, "it takes an object, whose keys are not empty and have no \\0"));
         }
+        self.repeat(field, key.len())?;
         let code;
         let bytes = if let FieldKind::RankFeatures { positive_impact } = field.kind {
             let misfit = |cause| unfit_because(&field.path, field.type_name, cause);
@@ -166,4 +187,9 @@ impl Recorder<'_> {
         self.push(field, StoredValue::Keyed(start..self.document.terms.len()));
         Ok(())
     }
+}
+
+/// What a suggestion's contexts take in memory, as each has a term with the input in it.
+fn context_bytes(input: &str, contexts: &[(String, String)]) -> usize {
+    contexts.iter().map(|(name, value)| size_of::<(String, String)>() + input.len() + name.len() + value.len()).sum()
 }

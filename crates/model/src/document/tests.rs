@@ -246,6 +246,18 @@ fn an_immense_term_is_refused_wherever_it_would_be_indexed() {
 }
 
 #[test]
+fn a_small_source_cannot_become_a_huge_document() {
+    let keyed = json!({"k".repeat(30_000): vec![1; 2000]});
+    let contexts = json!([{"name": "c", "type": "category"}]);
+    let suggested = json!({"input": vec!["a"; 2000], "contexts": {"c": "c".repeat(30_000)}});
+    for (definition, value) in
+        [(json!({"type": "flattened"}), keyed), (json!({"type": "completion", "contexts": contexts}), suggested)]
+    {
+        assert!(index_value(definition, &value.to_string()).unwrap_err().reason.contains("repeated for each value"));
+    }
+}
+
+#[test]
 fn positions_cannot_overflow() {
     let values = json!(vec!["a"; 2200]).to_string();
     let error = index_value(json!({"type": "text", "position_increment_gap": 1_000_000}), &values).unwrap_err();

@@ -21,6 +21,7 @@ pub(super) struct Recorder<'a> {
     pub is_replay: bool,
     pub document: ParsedDocument,
     pub new_fields: DynamicFields,
+    pub repeated_bytes: usize,
     /// The nested documents that are being read, outermost first.
     open: Vec<Nested>,
     /// No less than the positions that any one text field has taken up.
@@ -33,7 +34,17 @@ impl<'a> Recorder<'a> {
         let document = ParsedDocument { strings, values, ..ParsedDocument::default() };
         let total_fields_limit = settings.total_fields_limit as usize;
         let (settings, new_fields) = (&settings.mapping, DynamicFields::default());
-        Self { mapping, settings, total_fields_limit, is_replay, document, new_fields, open: Vec::new(), positions: 0 }
+        Self {
+            mapping,
+            settings,
+            total_fields_limit,
+            is_replay,
+            document,
+            new_fields,
+            repeated_bytes: 0,
+            open: Vec::new(),
+            positions: 0,
+        }
     }
 
     pub fn open_nested(&mut self, path: &str) -> Result<(), ApiError> {

@@ -59,15 +59,16 @@ impl CompletionOptions {
         Ok(Self { preserve_separators, preserve_position_increments, max_input_length, contexts })
     }
 
-    /// Reads one value of a document: a text, or an object with `input`, `weight` and `contexts`.
-    pub(crate) fn suggestions(&self, json: &Value) -> Result<Vec<Suggestion>, ApiError> {
-        let (mut inputs, mut weight, mut contexts) =
-            (if json.is_object() { &[] } else { one_or_many(json) }, 1, vec![]);
+    /// Reads one value of a document: a text, or an object with `input`, `weight` and `contexts`. Returns the inputs,
+    /// and a suggestion with all but its input.
+    pub(crate) fn read_value(&self, json: &Value) -> Result<(Vec<String>, Suggestion), ApiError> {
+        let mut inputs = if json.is_object() { &[] } else { one_or_many(json) };
+        let mut shared = Suggestion { input: String::new(), weight: 1, contexts: Vec::new() };
         for (name, value) in json.as_object().into_iter().flatten() {
             match name.as_str() {
                 "input" => inputs = one_or_many(value),
-                "weight" => weight = parse_weight(value)?,
-                "contexts" => contexts = self.given_contexts(value)?,
+                "weight" => shared.weight = parse_weight(value)?,
+                "contexts" => shared.contexts = self.given_contexts(value)?,
                 _ => {
                     return Err(invalid(format!(
                         "unknown field name [{name}], must be one of [input, weight, contexts]"
@@ -75,16 +76,16 @@ impl CompletionOptions {
                 }
             }
         }
-        let mut suggestions = Vec::new();
-        for input in inputs {
+        let shortened = |input| {
             let text = text_of(input)?;
-            if let Some(reserved) = text.chars().find(|symbol| RESERVED.contains(symbol)) {
-                return Err(invalid(format!("an input cannot contain the reserved character [{reserved:?}]")));
+            match text.chars().find(|symbol| RESERVED.contains(symbol)) {
+                Some(reserved) => {
+                    Err(invalid(format!("an input cannot contain the reserved character [{reserved:?}]")))
+                }
+                None => Ok(text.chars().take(self.max_input_length as usize).collect()),
             }
-            let input = text.chars().take(self.max_input_length as usize).collect();
-            suggestions.push(Suggestion { input, weight, contexts: contexts.clone() });
-        }
-        Ok(suggestions)
+        };
+        Ok((inputs.iter().map(shortened).collect::<Result<_, _>>()?, shared))
     }
 
     fn given_contexts(&self, json: &Value) -> Result<Vec<(String, String)>, ApiError> {
