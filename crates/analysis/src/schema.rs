@@ -83,6 +83,7 @@ impl FieldAnalyzers {
         let (fallback, takes_defaults) = match field.kind {
             FieldKind::Text => (analyzers.analyzer("default")?, true),
             FieldKind::Completion(_) => (analyzers.analyzer("simple")?, false),
+            FieldKind::Number(_) if let Some(counter) = named(&field.analyzer)? => return Ok(Self::all(counter)),
             _ => {
                 let normalizer = match &field.normalizer {
                     Some(name) => analyzers.normalizer(name).map_err(|_| missing("normalizer", name))?,

@@ -87,7 +87,10 @@ impl World {
                 58..82 => self.advance_merges(running),
                 82..88 => self.flush(running),
                 88..96 => self.follow(running),
-                _ => Ok(self.revisit(running)),
+                _ => {
+                    self.revisit(running);
+                    Ok(())
+                }
             };
             match outcome {
                 Err(Error::Io { .. } | Error::Cancelled) => {}

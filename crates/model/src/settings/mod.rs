@@ -322,7 +322,7 @@ fn insert_nested(object: &mut Map<String, Value>, name: &str, text: &str) {
 fn shown(text: &str) -> Value {
     let as_text = |element: Value| if element.is_string() { element } else { element.to_string().into() };
     match text.starts_with('[').then(|| serde_json::from_str::<Vec<Value>>(text)) {
-        Some(Ok(elements)) if Value::from(&elements[..]).to_string() == text => {
+        Some(Ok(elements)) if serde_json::to_string(&elements).is_ok_and(|written| written == text) => {
             elements.into_iter().map(as_text).collect()
         }
         _ => text.into(),

@@ -243,8 +243,10 @@ impl Batch {
         };
         // While a copy is moving, the shard has one more than it wants.
         let copies_wanted = copies_written.max(self.index.wanted_copies() as u32);
+        let visible = self.index.mapping.source_filter();
         for ((write, slot), result) in self.writes.into_iter().zip(self.slots).zip(results) {
             let result = result
+                .map(|written| Written { source: written.source.and_then(|source| visible.apply(&source)), ..written })
                 .map(|written| slot.acknowledge(written, (copies_wanted, copies_written), refresh))
                 .map_err(|error| located(error, &self.index, shard));
             answers.push(slot.answer(write.id, &write.action, result));
