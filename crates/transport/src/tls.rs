@@ -90,3 +90,55 @@ impl Tls {
         Ok(stream)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    type Authority = CertifiedIssuer<'static, KeyPair>;
+
+    fn authority(name: &str) -> Authority {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(rcgen::DnType::CommonName, name);
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
+    }
+
+    fn member(certified_for: &str, signer: &Authority, trusted: &[&Authority]) -> Tls {
+        #[expect(deprecated, reason = "it is the provider that the server installs")]
+        rustls::crypto::ring::default_provider().install_default().ok();
+        let (key, params) = (KeyPair::generate().unwrap(), CertificateParams::new([Tls::member_name(certified_for)]));
+        let certificate = params.unwrap().signed_by(&key, signer).unwrap().pem();
+        let bundle: String = trusted.iter().map(|authority| authority.pem()).collect();
+        Tls::from_pem("c", certificate.as_bytes(), key.serialize_pem().as_bytes(), bundle.as_bytes()).unwrap()
+    }
+
+    async fn connects(client: &Tls, server: &Tls) -> bool {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let socket = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let (dialled, accepted) =
+            tokio::join!(client.connect(socket), server.accept(listener.accept().await.unwrap().0));
+        dialled.is_ok() && accepted.is_ok()
+    }
+
+    #[tokio::test]
+    async fn a_running_member_takes_up_a_new_authority_and_drops_the_old() {
+        let (old, new) = (authority("old"), authority("new"));
+        let running = member("c", &old, &[&old]);
+        let (behind, ahead) = (member("c", &old, &[&old, &new]), member("c", &new, &[&old, &new]));
+        assert!(connects(&behind, &running).await && !connects(&ahead, &running).await);
+        running.clone().replace(&member("c", &new, &[&new]));
+        assert!(connects(&ahead, &running).await && connects(&running, &ahead).await);
+        assert!(!connects(&behind, &running).await && !connects(&running, &behind).await);
+    }
+
+    #[tokio::test]
+    async fn a_certificate_for_another_name_does_not_make_a_member() {
+        let signer = authority("shared");
+        let (own, other) = (member("c", &signer, &[&signer]), member("d", &signer, &[&signer]));
+        assert!(!connects(&other, &own).await && !connects(&own, &other).await);
+    }
+}

@@ -19,6 +19,8 @@ pub struct Server {
     pub http: String,
     pub grpc: String,
     pub directory: TempDir,
+    /// The user and password that its requests carry.
+    pub login: Option<(&'static str, &'static str)>,
     flags: Vec<String>,
     process: Child,
     client: reqwest::Client,
@@ -46,7 +48,8 @@ impl Server {
             (TempDir::new().unwrap(), flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>());
         let process = spawn(&directory, &flags);
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap();
-        let mut server = Self { http: String::new(), grpc: String::new(), directory, flags, process, client };
+        let mut server =
+            Self { http: String::new(), grpc: String::new(), directory, login: None, flags, process, client };
         server.learn_addresses().await;
         server
     }
@@ -82,6 +85,12 @@ impl Server {
 
     /// A request such as `"PUT /index?refresh"`, to add headers or a body to. [`Answer::to`] sends it.
     pub fn request(&self, line: &str) -> RequestBuilder {
+        self.login
+            .iter()
+            .fold(self.anonymous_request(line), |request, (user, password)| request.basic_auth(user, Some(password)))
+    }
+
+    pub fn anonymous_request(&self, line: &str) -> RequestBuilder {
         let (method, path) = line.split_once(' ').unwrap();
         self.client.request(Method::from_bytes(method.as_bytes()).unwrap(), format!("{}{path}", self.http))
     }

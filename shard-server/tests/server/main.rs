@@ -3,11 +3,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod aliases;
+mod analysis;
 mod documents;
 mod harness;
 mod indices;
 mod mappings;
 mod resharding;
 mod rest;
+mod security;
 mod streams;
 mod templates;
