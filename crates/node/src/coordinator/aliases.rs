@@ -83,7 +83,7 @@ impl Node {
                 .data_streams
                 .extend(state.catalog.streams.get(name).map(|it| (name.to_owned(), it.indices.clone())));
         }
-        Ok(ResolvedNames { indices: describe_all(&state, &indices), ..resolved })
+        Ok(ResolvedNames { indices: describe_all(self.resolver(&state), &indices), ..resolved })
     }
 }
 

@@ -15,6 +15,7 @@ use skerry_model::settings::{ActiveShards, IndexSettings, Use, changes_in};
 use skerry_model::{ApiError, ErrorKind};
 
 use super::creation::has_active_copies;
+use super::resolve::Resolver;
 use super::waiting;
 use crate::Node;
 
@@ -31,7 +32,8 @@ impl Node {
     /// Serves GET and HEAD of an index, of its mapping and of its settings.
     pub async fn describe_indices(&self, indices: &IndexSelector) -> Result<Vec<IndexDescription>, ApiError> {
         let state = self.current_state().await?;
-        Ok(describe_all(&state, &self.resolver(&state).indices(indices, Purpose::ViewMetadata)?))
+        let resolver = self.resolver(&state);
+        Ok(describe_all(resolver, &resolver.indices(indices, Purpose::ViewMetadata)?))
     }
 
     pub async fn delete_indices(&self, indices: &IndexSelector, timeout: Duration) -> Result<bool, ApiError> {
@@ -178,7 +180,9 @@ pub(super) fn check_destructive(state: &ClusterState, selector: &IndexSelector) 
     Ok(())
 }
 
-pub(super) fn describe_all(state: &ClusterState, indices: &[Arc<IndexRecord>]) -> Vec<IndexDescription> {
+/// With the aliases that the caller may see.
+pub(super) fn describe_all(resolver: Resolver, indices: &[Arc<IndexRecord>]) -> Vec<IndexDescription> {
+    let state = resolver.state;
     let describe = |index: &Arc<IndexRecord>| IndexDescription {
         name: index.name.clone(),
         uuid: index.uuid,
@@ -191,7 +195,9 @@ pub(super) fn describe_all(state: &ClusterState, indices: &[Arc<IndexRecord>]) -
     };
     let mut described: Vec<_> = indices.iter().map(describe).collect();
     let positions: HashMap<_, _> = indices.iter().map(|index| &index.name).zip(0..).collect();
-    for (name, targets) in &state.catalog.aliases {
+    for (name, targets) in
+        state.catalog.aliases.iter().filter(|(name, _)| resolver.check(name, Purpose::ViewMetadata).is_ok())
+    {
         for (&at, alias) in targets.iter().filter_map(|(target, alias)| Some((positions.get(target)?, alias))) {
             described[at].aliases.insert(name.clone(), alias.clone());
         }

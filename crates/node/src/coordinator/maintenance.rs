@@ -15,6 +15,7 @@ use super::allocation::copy_report;
 use super::copies::has_serving_copy;
 use super::indices::describe_all;
 use super::reads::{Setback, per_shard};
+use super::resolve::Resolver;
 use super::{READ_PATIENCE, is_replaced, located};
 use crate::Node;
 use crate::reports::{ClusterView, IndexStats, StatsResponse};
@@ -155,7 +156,9 @@ impl Selection {
             let health = self.state.index_health(record).status;
             IndexStats { index, health, copies: self.copies(record).map(copy).collect() }
         };
-        self.indices.iter().zip(describe_all(&self.state, &self.indices)).map(stats).collect()
+        // No report of figures shows an alias.
+        let described = describe_all(Resolver { state: &self.state, permit: None }, &self.indices);
+        self.indices.iter().zip(described).map(stats).collect()
     }
 
     fn serving_shards(&self) -> Vec<ShardId> {

@@ -10,7 +10,7 @@ use skerry_model::api::{ExpandWildcards, IndexDescription, IndexSelector, Purpos
 use skerry_model::{ApiError, ErrorKind};
 
 use super::indices::{check_destructive, describe_all};
-use super::resolve::Resolver;
+use super::resolve::{Resolver, evaluated};
 use crate::Node;
 use crate::templates::Library;
 
@@ -43,7 +43,7 @@ impl Node {
                 name: name.to_owned(),
                 stream: stream.clone(),
                 health: indices.iter().map(|index| state.index_health(index)).sum::<Health>().status,
-                indices: describe_all(&state, &indices),
+                indices: describe_all(self.resolver(&state), &indices),
                 template: Library::of(&state).winner(name, false)?.map(|(template, _)| template.to_owned()),
             })
         };
@@ -65,12 +65,15 @@ impl Node {
         let state = self.state_within(timeout).await?;
         check_destructive(&state, selector)?;
         let (resolver, mut changes) = (self.resolver(&state), Vec::new());
+        // Before any lookup, so that a refusal does not tell whether the stream exists.
+        let mut named =
+            selector.expressions.iter().filter(|given| !given.contains('*') && !given.starts_with(['-', '_']));
+        named.try_for_each(|name| resolver.check(&evaluated(name)?, Purpose::DeleteIndex))?;
         for (name, stream) in streams(Resolver { permit: None, ..resolver }, selector, Purpose::Manage)? {
-            match resolver.check(name, Purpose::DeleteIndex) {
-                Err(refusal) if selector.expressions.iter().any(|given| given == name) => return Err(refusal),
-                Err(_) => continue,
-                Ok(()) => changes.push(NameChange::DeleteStream(name.to_owned())),
+            if resolver.check(name, Purpose::DeleteIndex).is_err() {
+                continue;
             }
+            changes.push(NameChange::DeleteStream(name.to_owned()));
             stream.indices.iter().try_for_each(|index| resolver.one(index, Purpose::DeleteIndex).map(drop))?;
         }
         self.submit(Command::ChangeNames(changes), timeout).await
