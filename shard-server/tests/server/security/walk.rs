@@ -11,6 +11,7 @@ use prost::Message;
 use prost::encoding::bytes::encode;
 use prost_types::FileDescriptorSet;
 use serde_json::{Value, json};
+use skerry_proto::v1::PointInTime;
 use tonic::transport::{Channel, Endpoint};
 use tower::ServiceExt;
 
@@ -75,7 +76,8 @@ fn bodies(scroll: &Value, point_in_time: &Value) -> Vec<String> {
         json!({"properties": {"added": {"type": "long"}}}),
         json!({"index": {"max_result_window": 7}}),
         json!({"number_of_shards": 2}),
-        json!({"text": "a", "field": "key"}),
+        json!({"text": "a"}),
+        json!({"max_bytes_per_second": "1mb"}),
         json!({"aliases": {"@": {}}}),
         json!({"index": "@", "alias": "logs-stolen"}),
         json!({"actions": [{"add": {"index": "@", "alias": "logs-stolen"}}]}),
@@ -99,7 +101,7 @@ fn bodies(scroll: &Value, point_in_time: &Value) -> Vec<String> {
 
 /// The parameters without which some endpoints do nothing.
 fn query_for(route: &str) -> &'static str {
-    let needs = [("_pit", "?keep_alive=1m"), ("_field_caps", "?fields=*"), ("_rethrottle", "?requests_per_second=1")];
+    let needs = [("_pit", "?keep_alive=1m"), ("_field_caps", "?fields=*"), ("}/_rethrottle", "?requests_per_second=1")];
     needs.iter().find(|(end, _)| route.ends_with(end) && !route.starts_with("DELETE")).map_or("", |(_, query)| query)
 }
 
@@ -140,6 +142,10 @@ async fn no_route_shows_or_changes_an_index_beyond_the_users_patterns() {
                     let shape = |text: &str| text.replace(ABSENT, HIDDEN).replace(char::is_numeric, "");
                     assert_eq!((answer.status, shape(&answer.text)), (twin.status, shape(&twin.text)), "{request}");
                 }
+                if answer.status == 400 && *name == HIDDEN {
+                    // This body is for another endpoint.
+                    break;
+                }
             }
         }
         never_understood.extend((!is_understood).then_some(route));
@@ -166,6 +172,8 @@ fn message_naming(index: &str, files: &FileDescriptorSet, type_name: &str, depth
             ("index" | "indices", "") => index.into(),
             ("id" | "texts", "") => "1".into(),
             ("put", "") => "{}".into(),
+            ("mappings", "") => "{}".into(),
+            ("timeout", "") => "100ms".into(),
             ("keep_alive", "") => "1m".into(),
             ("json", "") if type_name.ends_with("IndicesRequest") => r#"{"max_result_window": 7}"#.into(),
             (_, inner) if !inner.is_empty() && depth < 2 => message_naming(index, files, inner, depth + 1),
@@ -196,6 +204,7 @@ async fn no_rpc_shows_or_changes_an_index_beyond_the_users_patterns() {
     let (server, _credentials) = guarded(&[]).await;
     prepare(&server).await;
     let before = hidden_state(&server).await;
+    let point_in_time = server.call("POST /payroll/_pit?keep_alive=10m").await.ok()["id"].take();
     let channel = Endpoint::from_shared(server.grpc.clone()).unwrap().connect().await.unwrap();
     let files = FileDescriptorSet::decode(skerry_proto::FILE_DESCRIPTOR_SET).unwrap();
     let (ada, admin) = (format!("ada:{PASSWORD}"), format!("admin:{ADMIN_PASSWORD}"));
@@ -204,7 +213,10 @@ async fn no_rpc_shows_or_changes_an_index_beyond_the_users_patterns() {
     for service in files.file.iter().flat_map(|file| &file.service) {
         for method in &service.method {
             let path = format!("/skerry.v1.{}/{}", service.name(), method.name());
-            let message = |index: &str| message_naming(index, &files, method.input_type(), 0);
+            let message = |index: &str| match method.input_type() {
+                ".skerry.v1.PointInTime" => PointInTime { id: point_in_time.as_str().unwrap().into() }.encode_to_vec(),
+                input => message_naming(index, &files, input, 0),
+            };
             assert_eq!(call(&channel, "", &path, Vec::new()).await.0, tonic::Code::Unauthenticated, "{path}");
             let (code, _) = call(&channel, &admin, &path, Vec::new()).await;
             assert_ne!(code, tonic::Code::PermissionDenied, "{path} has no rule");
@@ -228,5 +240,6 @@ async fn no_rpc_shows_or_changes_an_index_beyond_the_users_patterns() {
     }
     assert_eq!(never_understood, [""; 0]);
     assert_eq!(hidden_state(&server).await, before);
+    server.send("POST /_search", json!({"pit": {"id": point_in_time}})).await.ok();
     assert_eq!(call(&channel, &admin, "/skerry.v1.Admin/Unlisted", Vec::new()).await.0, tonic::Code::PermissionDenied);
 }
