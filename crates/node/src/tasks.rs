@@ -78,6 +78,8 @@ pub struct TaskRequest {
     pub actions: Vec<String>,
     /// How long to wait for them to finish.
     pub wait: Option<Duration>,
+    /// Only the tasks that this caller began. The coordinator sets it.
+    pub owner: Option<String>,
 }
 
 impl Call for TaskRequest {
@@ -91,6 +93,8 @@ type Status = Box<dyn Fn() -> Value + Send + Sync>;
 pub(crate) struct Task {
     pub id: TaskId,
     label: TaskLabel,
+    /// None for a caller who may do anything.
+    owner: Option<String>,
     started: (u64, Instant),
     controls: Controls,
     status: Status,
@@ -136,6 +140,7 @@ impl Tasks {
     pub fn begin(
         self: &Arc<Self>,
         label: TaskLabel,
+        owner: Option<String>,
         now_ms: u64,
         controls: Controls,
         status: impl Fn() -> Value + Send + Sync + 'static,
@@ -148,7 +153,7 @@ impl Tasks {
         table.next_number += 1;
         let id = TaskId { node: self.node, number: table.next_number };
         let (started, status, end) = ((now_ms, Instant::now()), Box::new(status), watch::Sender::new(None));
-        let task = Arc::new(Task { id, label, started, controls, status, end });
+        let task = Arc::new(Task { id, label, owner, started, controls, status, end });
         table.running.insert(id.number, task.clone());
         Ok(Running { tasks: self.clone(), task, outcome: None })
     }
@@ -176,6 +181,7 @@ impl Tasks {
     fn choose(&self, request: &TaskRequest) -> Vec<Arc<Task>> {
         let is_chosen = |task: &&Arc<Task>| {
             request.id.is_none_or(|id| id == task.id)
+                && (request.owner.is_none() || request.owner == task.owner)
                 && (request.actions.is_empty()
                     || request.actions.iter().any(|it| wildcard_match(it, &task.label.action)))
         };

@@ -76,7 +76,8 @@ pub async fn ask(request: &mut Request, action: TaskAction) -> Result<Vec<NodeTa
     let params = &mut request.params;
     let limit = params.duration("timeout")?.unwrap_or(DEFAULT_ADMIN_TIMEOUT);
     let wait = params.flag("wait_for_completion")?.then_some(limit);
-    let (tasks, nodes) = (TaskRequest { action, id, actions: params.list("actions"), wait }, params.list("nodes"));
+    let (tasks, nodes) =
+        (TaskRequest { action, id, actions: params.list("actions"), wait, owner: None }, params.list("nodes"));
     // Slices run within their task, so none has a parent.
     let wants_children = params.text("parent_task_id").is_some();
     let node = request.node()?;

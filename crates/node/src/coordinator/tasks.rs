@@ -2,6 +2,7 @@
 
 use futures::future::join_all;
 use serde_json::Value;
+use skerry_model::api::Purpose;
 use skerry_model::names::wildcard_match;
 use skerry_model::{ApiError, ErrorKind};
 use tokio::time::timeout;
@@ -24,7 +25,12 @@ impl Node {
         label: TaskLabel,
         work: impl Future<Output = TaskOutcome> + Send + 'static,
     ) -> Result<TaskId, ApiError> {
-        Ok(self.0.tasks.begin(label, wall_clock_ms(), Controls::default(), || Value::Null)?.spawn(work).id)
+        Ok(self
+            .0
+            .tasks
+            .begin(label, self.owner(), wall_clock_ms(), Controls::default(), || Value::Null)?
+            .spawn(work)
+            .id)
     }
 
     /// Asks the nodes whose name or id matches a pattern, or with none every node.
@@ -36,7 +42,7 @@ impl Node {
     ) -> Result<Vec<NodeTasks>, ApiError> {
         let label = TaskLabel { action: LISTING.to_owned(), opaque_id, ..TaskLabel::default() };
         let _listed_itself = (request.action == TaskAction::Report)
-            .then(|| self.0.tasks.begin(label, wall_clock_ms(), Controls::default(), || Value::Null));
+            .then(|| self.0.tasks.begin(label, self.owner(), wall_clock_ms(), Controls::default(), || Value::Null));
         let state = self.current_state().await?;
         let is_named = |node: &NodeReport, pattern: &String| match pattern.as_str() {
             "_all" => true,
@@ -48,6 +54,9 @@ impl Node {
             request.id.is_none_or(|task| task.node == node.id)
                 && (nodes.is_empty() || nodes.iter().any(|pattern| is_named(node, pattern)))
         });
+        // Another's task can name any index.
+        let owner = self.owner().filter(|_| self.resolver(&state).check("*", Purpose::Monitor).is_err());
+        let request = TaskRequest { owner, ..request.clone() };
         let answers = join_all(asked.map(|node| self.tasks_on(node, request.clone()))).await;
         match request.id {
             Some(id) if answers.iter().all(|(_, tasks)| tasks.as_ref().is_ok_and(Vec::is_empty)) => {

@@ -130,6 +130,18 @@ async fn each_item_of_a_bulk_is_judged_alone_by_the_role_as_it_is_now() {
 }
 
 #[tokio::test]
+async fn a_user_follows_their_own_task_and_no_other() {
+    let (server, _credentials) = guarded(&[]).await;
+    add_user(&server, json!({"cluster": ["monitor"], "indices": [{"names": "logs-*", "privileges": "all"}]})).await;
+    server.load("logs-1", [json!({})]).await;
+    let start = "POST /logs-1/_update_by_query?wait_for_completion=false";
+    for (task, status) in [(as_ada(&server, start, "").await.ok(), 200), (server.call(start).await.ok(), 404)] {
+        let line = format!("GET /_tasks/{}", task["task"].as_str().unwrap());
+        assert_eq!((as_ada(&server, &line, "").await.status, server.call(&line).await.status), (status, 200));
+    }
+}
+
+#[tokio::test]
 async fn the_administrators_password_changes_with_its_file() {
     let (server, credentials) = guarded(&[]).await;
     fs::write(credentials.path().join("password"), "rotated").unwrap();

@@ -28,7 +28,7 @@ const NAMES: [&str; 7] = ["payroll", "payroll-alias", "logs-1,payroll", "*", "_a
 
 async fn prepare(server: &Server) {
     add_user(server, json!({"cluster": ["monitor"], "indices": [{"names": "logs-*", "privileges": "all"}]})).await;
-    server.load(HIDDEN, [json!({"salary": "salaried", "key": "salaried"})]).await;
+    server.load(HIDDEN, vec![json!({"salary": "salaried", "key": "salaried"}); 2]).await;
     let template = json!({"index_patterns": ["payroll-2*"], "data_stream": {}});
     server.send("PUT /_index_template/payroll-template", template).await.ok();
     server.call("PUT /_data_stream/payroll-2030").await.ok();
@@ -101,7 +101,12 @@ fn bodies(scroll: &Value, point_in_time: &Value) -> Vec<String> {
 
 /// The parameters without which some endpoints do nothing.
 fn query_for(route: &str) -> &'static str {
-    let needs = [("_pit", "?keep_alive=1m"), ("_field_caps", "?fields=*"), ("}/_rethrottle", "?requests_per_second=1")];
+    let needs = [
+        ("tasks", "?detailed"),
+        ("_pit", "?keep_alive=1m"),
+        ("_field_caps", "?fields=*"),
+        ("}/_rethrottle", "?requests_per_second=1"),
+    ];
     needs.iter().find(|(end, _)| route.ends_with(end) && !route.starts_with("DELETE")).map_or("", |(_, query)| query)
 }
 
@@ -112,11 +117,14 @@ async fn no_route_shows_or_changes_an_index_beyond_the_users_patterns() {
     let before = hidden_state(&server).await;
     let scroll = server.call("GET /payroll/_search?scroll=10m").await.ok()["_scroll_id"].take();
     let point_in_time = server.call("POST /payroll/_pit?keep_alive=10m").await.ok()["id"].take();
+    let copy = json!({"source": {"index": HIDDEN, "size": 1}, "dest": {"index": "payroll-copy"}});
+    let task = server.send("POST /_reindex?wait_for_completion=false&requests_per_second=0.001", copy).await.ok();
     let (routes, bodies) = (routes(), bodies(&scroll, &point_in_time));
     assert!(routes.len() > 100);
 
     let mut never_understood = Vec::new();
     for route in &routes {
+        let id = if route.contains("_tasks") { task["task"].as_str().unwrap() } else { "1" };
         let second = if route.contains("_block") {
             "write"
         } else if route.contains("stats") || route.contains("state") {
@@ -125,7 +133,7 @@ async fn no_route_shows_or_changes_an_index_beyond_the_users_patterns() {
             "@"
         };
         let line =
-            route.replace("{index}", "@").replace("{id}", "1").replace("{user}", "admin").replace("{names}", second)
+            route.replace("{index}", "@").replace("{id}", id).replace("{user}", "admin").replace("{names}", second)
                 + query_for(route);
         let (mut is_understood, mut has_changed) = (false, false);
         for body in &bodies {

@@ -78,7 +78,8 @@ impl Node {
         controls.per_second.send_replace(request.per_second);
         let board = Arc::new(Board::new(&request.change, slices, controls.clone()));
         let shown = board.clone();
-        let running = self.0.tasks.begin(request.label(), wall_clock_ms(), controls, move || shown.status())?;
+        let running =
+            self.0.tasks.begin(request.label(), self.owner(), wall_clock_ms(), controls, move || shown.status())?;
         let node = self.clone();
         let task = running.spawn(async move { node.run_by_query(&request, &board).await });
         let lost = || ErrorKind::Internal.because("the task ended without an outcome");

@@ -278,10 +278,6 @@ impl Node {
         join_all(nodes.into_iter().map(|node| self.ask(node, which.clone()))).await.into_iter().flatten().sum()
     }
 
-    fn owner(&self) -> Option<String> {
-        self.1.as_ref().map(|permit| permit.identity())
-    }
-
     fn check_keep_alive(&self, keep_alive: Option<Duration>) -> Result<(), ApiError> {
         let limit = self.0.control.state().catalog.settings.effective().max_keep_alive;
         let Some(asked) = keep_alive.filter(|&asked| asked > limit) else { return Ok(()) };
