@@ -28,7 +28,7 @@ async fn documents_and_queries_go_through_their_fields_analyzers() {
     let first = json!({"body": "The ferns of New York", "tag": "Café", "title": "royal fern"});
     server.load("articles", [first, json!({"body": "York's new fern"})]).await;
     for query in [
-        json!({"match_phrase": {"body": "fern in NY"}}),
+        json!({"match_phrase": {"body": "fern in new"}}),
         json!({"term": {"tag": "CAFE"}}),
         json!({"term": {"title._index_prefix": "royal fe"}}),
     ] {

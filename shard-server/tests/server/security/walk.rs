@@ -71,6 +71,7 @@ fn bodies(scroll: &Value, point_in_time: &Value) -> Vec<String> {
         json!({"query": {"terms": {"key": {"index": "@", "id": "1", "path": "key"}}}}),
         json!({"query": {"more_like_this": {"like": [{"_index": "@", "_id": "1"}], "min_term_freq": 1}}}),
         json!({"aggs": {"indices": {"terms": {"field": "_index", "min_doc_count": 0}}}, "indices_boost": [{"@": 2}]}),
+        json!({"query": {"match_all": {}}}),
         json!({"docs": [{"_index": "@", "_id": "1"}]}),
         json!({"doc": {"key": "changed"}}),
         json!({"properties": {"added": {"type": "long"}}}),
