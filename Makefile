@@ -1,4 +1,4 @@
-.PHONY: build demo test lint simulate generate image
+.PHONY: build demo test lint bench simulate generate image
 
 IMAGE ?= skerry:dev
 SEEDS ?= 5000
@@ -15,6 +15,9 @@ test: ## Every test that needs only Rust
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+bench: ## Needs SERVERS="URL=PID URL=PID": a running Skerry, then a running OpenSearch
+	python3 -B bench/run.py $(SERVERS)
 
 simulate: ## SEEDS seeded runs of whole clusters under faults
 	cargo run --locked --release -p skerry-simulator -- --seeds $(SEEDS)

@@ -14,8 +14,9 @@ use crate::time::Moment;
 const FIRST_SEAL_LIMIT: Duration = Duration::from_millis(350);
 /// Less than a read will wait.
 const LAST_SEAL_LIMIT: Duration = Duration::from_secs(3);
-/// Requests that a seal held are given this long before the next.
-const PAUSE_BETWEEN_SEALS: Duration = Duration::from_secs(1);
+/// The pause before the next seal is this many times the limit, so that requests flow for most of the time.
+const PAUSE_FACTOR: u32 = 4;
+const MAX_FAILED_SEALS: u32 = 30;
 
 /// When this master first saw the present seal of each index that is being resharded.
 #[derive(Default)]
@@ -47,10 +48,11 @@ impl Steering {
         if seen.0 != seal {
             *seen = (seal, now);
         }
+        let limit = LAST_SEAL_LIMIT.min(FIRST_SEAL_LIMIT * (1 << (failures / 2).min(8)));
         let wait = match (seal.holds(), failures) {
-            (true, _) => LAST_SEAL_LIMIT.min(FIRST_SEAL_LIMIT * (1 << (failures / 2).min(8))),
+            (true, _) => limit,
             (false, 0) => Duration::ZERO,
-            (false, _) => PAUSE_BETWEEN_SEALS,
+            (false, _) => limit * PAUSE_FACTOR,
         };
         Some(seen.1 + wait)
     }
@@ -62,6 +64,9 @@ impl Steering {
         let slowest = stages.iter().copied().min().unwrap_or(Stage::Behind);
         match (seal.holds(), slowest) {
             (true, Stage::Complete) if is_sound => switch(index),
+            (true, _) if is_due && *failed_seals >= MAX_FAILED_SEALS => {
+                abort(index, "the cluster is too busy to switch layouts without holding requests for seconds");
+            }
             (true, _) if is_due || !is_sound || slowest == Stage::Behind => {
                 stages.fill(Stage::Behind);
                 *failed_seals += 1;
