@@ -30,6 +30,10 @@ impl Bits {
         has_bit(&self.0, doc)
     }
 
+    pub fn size_bytes(&self) -> usize {
+        size_of_val(&self.0[..])
+    }
+
     pub fn count(&self, window: Window) -> u32 {
         word_masks(window).map(|(word, mask)| (self.0[word] & mask).count_ones()).sum()
     }

@@ -1,10 +1,16 @@
 //! Finds and scores the documents that a query matches in a shard. Everything here blocks.
 //!
-//! A [`Plan`] is a query made concrete for one shard. It gives [`Matches`] for each segment, a [`Batch`] at a time.
+//! A query is translated into clauses by the shard's mapping, and those become a [`Plan`] by its statistics. That
+//! gives [`Matches`] for each segment, a [`Batch`] at a time.
 
+mod automaton;
 mod bits;
 mod bm25;
+mod cache;
+mod clause;
 pub mod columns;
+mod functions;
+mod geo;
 mod matches;
 mod plan;
 pub mod scalar;
@@ -12,7 +18,9 @@ mod scorer;
 mod shard;
 mod sought;
 mod statistics;
+mod translate;
 
+pub use automaton::Pattern;
 pub use bits::Bits;
 pub use matches::Matches;
 pub use plan::Plan;

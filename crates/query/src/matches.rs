@@ -17,12 +17,13 @@ pub struct Matches<'a> {
     interrupt: &'a Interrupt,
     /// The scorer has passed the documents before this one.
     position: Doc,
+    is_nested: bool,
     window_size: Doc,
 }
 
 impl<'a> Matches<'a> {
-    pub(crate) fn new(scorer: BoxedScorer<'a>, segment: &'a Segment, interrupt: &'a Interrupt) -> Self {
-        Self { scorer, segment, interrupt, position: 0, window_size: FIRST_WINDOW }
+    pub(crate) fn new(scorer: BoxedScorer<'a>, segment: &'a Segment, interrupt: &'a Interrupt, is_nested: bool) -> Self {
+        Self { scorer, segment, interrupt, position: 0, is_nested, window_size: FIRST_WINDOW }
     }
 
     /// Replaces `out` with the next matches, from one to [`MAX_WINDOW`] of them. False at the end of the segment,
@@ -60,8 +61,10 @@ impl<'a> Matches<'a> {
         match self.segment.alive() {
             None if floor == NO_FLOOR => {}
             None => out.retain(|_, score| score > floor),
+            Some(_) if self.is_nested => out.retain(|doc, score| score > floor && self.segment.is_kept(doc)),
             Some(alive) => out.retain(|doc, score| (score > floor) & has_bit(alive, doc)),
         }
+        self.interrupt.inspect(&out.scores);
     }
 
     /// Replaces `scores` with the score of each of some strictly ascending documents, or [`NO_MATCH`]. Calls may come
@@ -74,8 +77,10 @@ impl<'a> Matches<'a> {
             crate::scorer::probe_all(&mut *self.scorer, docs, scores);
         }
         if let Some(alive) = self.segment.alive() {
-            docs.iter().zip(scores).filter(|(doc, _)| !has_bit(alive, **doc)).for_each(|(_, score)| *score = NO_MATCH);
+            let is_live = |doc| if self.is_nested { self.segment.is_kept(doc) } else { has_bit(alive, doc) };
+            docs.iter().zip(&mut *scores).filter(|(doc, _)| !is_live(**doc)).for_each(|(_, score)| *score = NO_MATCH);
         }
+        self.interrupt.inspect(scores);
     }
 
     /// Makes [`Self::next`] start from this document, which may be an earlier one.

@@ -1,11 +1,13 @@
 //! One shard, as one search sees it.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use skerry_analysis::Schema;
 use skerry_engine::Snapshot;
+use skerry_model::ApiError;
 use skerry_model::dates::DateContext;
 
 use crate::Statistics;
@@ -45,6 +47,9 @@ pub struct Interrupt {
     deadline: Option<Instant>,
     is_cancelled: AtomicBool,
     has_stopped: AtomicBool,
+    /// Why some document could not be scored. That only matters if it then turns out to match.
+    fault: OnceLock<ApiError>,
+    has_failed: AtomicBool,
 }
 
 impl Interrupt {
@@ -63,6 +68,25 @@ impl Interrupt {
             self.has_stopped.store(true, Ordering::Relaxed);
         }
         stops
+    }
+
+    /// Fails if a match could not be scored, which ends the search early. Ask before using any results.
+    pub fn check(&self) -> Result<(), ApiError> {
+        self.fault.get().filter(|_| self.has_failed.load(Ordering::Relaxed)).cloned().map_or(Ok(()), Err)
+    }
+
+    /// Returns the score that marks a document as one that could not be scored.
+    pub(crate) fn unscorable(&self, fault: ApiError) -> f32 {
+        self.fault.get_or_init(|| fault);
+        f32::INFINITY
+    }
+
+    /// Takes the final scores of some matches.
+    pub(crate) fn inspect(&self, scores: &[f32]) {
+        if self.fault.get().is_some() && scores.contains(&f32::INFINITY) {
+            self.has_failed.store(true, Ordering::Relaxed);
+            self.cancel();
+        }
     }
 
     /// Whether some work was dropped, so that results are partial.

@@ -7,6 +7,8 @@ use skerry_dsl::Query;
 use skerry_model::ApiError;
 
 use crate::ShardContext;
+use crate::plan::Planner;
+use crate::translate::translate;
 
 /// By the full name of each field, since indices number their fields differently.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,8 +23,13 @@ pub(crate) struct FieldTotals {
 
 impl Statistics {
     /// One shard's figures for the terms that some queries score.
-    pub fn of<'q>(_queries: impl IntoIterator<Item = &'q Query>, _shard: &ShardContext) -> Result<Self, ApiError> {
-        todo!()
+    pub fn of<'q>(queries: impl IntoIterator<Item = &'q Query>, shard: &ShardContext) -> Result<Self, ApiError> {
+        let shard = ShardContext { statistics: None, ..*shard };
+        let mut planner = Planner::new(shard);
+        for query in queries {
+            planner.node(&translate(query, &shard, None)?, Some(1.0))?;
+        }
+        planner.into_statistics()
     }
 
     /// Adds another shard's.

@@ -77,6 +77,17 @@ pub struct Explanation {
     pub details: Vec<Explanation>,
 }
 
+impl Explanation {
+    /// Of a match.
+    pub fn of(value: f32, description: impl Into<String>, details: Vec<Self>) -> Self {
+        Self { is_match: true, value, description: description.into(), details }
+    }
+
+    pub fn no_match(description: impl Into<String>, details: Vec<Self>) -> Self {
+        Self { is_match: false, ..Self::of(0.0, description, details) }
+    }
+}
+
 impl From<QueryKind> for Query {
     fn from(kind: QueryKind) -> Self {
         Self { kind, boost: 1.0, name: None }

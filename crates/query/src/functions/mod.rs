@@ -8,7 +8,7 @@ use skerry_dsl::{Combine, FunctionScoreQuery};
 use skerry_model::{ApiError, ErrorKind};
 
 pub use self::feature::Feature;
-pub use self::function::{BoundFunction, Function};
+use self::function::Function;
 use crate::ShardContext;
 
 /// A `function_score` query, less its queries.
@@ -47,15 +47,22 @@ impl<'a> FunctionScore<'a> {
         Self { functions, score_mode: mode, boost_mode: mode, max_boost: f64::MAX, min_score: f32::NEG_INFINITY }
     }
 
-    /// No document scores more, if the query gives it at most this.
-    pub fn bound(&self, query_bound: f32) -> f32 {
+    /// The most that the functions can come to.
+    pub fn most(&self) -> f64 {
         let bounds = self.functions.iter().map(|function| function.bound().max(1.0));
-        let most = if self.score_mode == Combine::Multiply { bounds.product() } else { bounds.sum::<f64>().max(1.0) };
-        let has_fractions = self.score_mode == Combine::Avg && self.functions.iter().any(|function| function.weight < 1.0);
-        if !most.is_finite() || has_fractions || self.functions.is_empty() {
+        if self.score_mode == Combine::Multiply { bounds.product() } else { bounds.sum() }
+    }
+
+    /// No document scores more, if the functions and the query give it at most these.
+    pub fn bound(&self, most: f64, query_bound: f32) -> f32 {
+        if self.functions.is_empty() {
+            return query_bound;
+        }
+        // A function without a bound may fail, which must not go unseen.
+        if most.is_infinite() || query_bound.is_infinite() {
             return f32::INFINITY;
         }
-        (combined(self.boost_mode, most.min(self.max_boost), query_bound.into()) as f32).next_up()
+        combined(self.boost_mode, most.min(self.max_boost), query_bound.into()) as f32
     }
 
     /// Whether another function can change the tally.

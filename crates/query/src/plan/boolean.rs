@@ -9,7 +9,7 @@ use super::{Bool, Node};
 
 impl<'a> Bool<'a> {
     pub(super) fn simplified(mut self) -> Node<'a> {
-        let is_nothing = |clause: &Node| matches!(clause, Node::Nothing);
+        let is_nothing = Node::is_nothing;
         if self.required.is_empty() {
             self.minimum = self.minimum.max(1);
         }
@@ -65,17 +65,23 @@ impl<'a> Bool<'a> {
 
 /// Turns the clauses that score one term into a single one, with the sum of their boosts.
 fn merge_repeated_terms(clauses: &mut Vec<Node>) {
+    if clauses.len() < 2 {
+        return;
+    }
     let mut boosts = HashMap::default();
     clauses.retain(|clause| {
         let Node::Term(term, Some(bm25)) = clause else { return true };
-        let entry = boosts.entry(Rc::as_ptr(term));
+        let entry = boosts.entry((Rc::as_ptr(term), bm25.idf().to_bits()));
         let is_first = matches!(entry, Entry::Vacant(_));
         *entry.or_insert(0.0) += f64::from(bm25.boost());
         is_first
     });
     for clause in clauses {
         if let Node::Term(term, bm25) = clause {
-            *bm25 = bm25.take().map(|bm25| bm25.with_boost(boosts[&Rc::as_ptr(term)] as f32));
+            *bm25 = bm25.take().map(|bm25| {
+                let boost = boosts[&(Rc::as_ptr(term), bm25.idf().to_bits())];
+                bm25.with_boost(boost as f32)
+            });
         }
     }
 }

@@ -2,9 +2,10 @@
 
 use skerry_engine::{Segment, Term};
 
-use super::{Filter, Node};
+use super::Node;
 use crate::bits::Bits;
-use crate::scorer::{Doc, Window};
+use crate::clause::Filter;
+use crate::scorer::{Doc, NO_FLOOR, Window};
 
 /// How many documents are counted between two checks of the limit.
 const COUNTING_WINDOW: Doc = 16_384;
@@ -12,36 +13,50 @@ const COUNTING_WINDOW: Doc = 16_384;
 const MIN_COUNTED_ONE_IN: u64 = 256;
 
 impl<'a> Node<'a> {
-    /// A number of matches that the segment is sure to have, from its statistics alone.
-    pub fn least_count(&self, number: usize, segment: &Segment) -> u32 {
+    /// The nodes of which any one makes this a match.
+    fn alternatives(&self) -> Option<&[Self]> {
         match self {
-            Self::Constant(Filter::All, _) => segment.live_docs(),
-            Self::Term(term, _) => term.by_segment[number]
-                .map_or(0, |term| term.doc_freq().saturating_sub(segment.max_doc() - segment.live_docs())),
-            Self::Bool(bool) if bool.is_disjunction() => {
-                bool.optional.iter().map(|clause| clause.least_count(number, segment)).max().unwrap_or(0)
-            }
-            _ => 0,
+            Self::Bool(bool) if bool.is_disjunction() => Some(&bool.optional),
+            Self::DisMax(nodes, _) => Some(nodes),
+            Self::Constant(inner, _) => Some(std::slice::from_ref(inner)),
+            Self::Function(function) if function.scoring.min_score == NO_FLOOR => Some(std::slice::from_ref(&function.query)),
+            _ => None,
         }
     }
 
-    /// The segment's matches, or some number of them above `limit`. `None` if they are best counted while scored.
-    pub fn quick_count(&self, number: usize, segment: &Segment, limit: u64) -> Option<u64> {
-        let clauses = match self {
-            Self::Constant(Filter::All, _) => return Some(segment.live_docs().into()),
-            Self::Bool(bool) if bool.is_disjunction() => &bool.optional[..],
-            _ => std::slice::from_ref(self),
-        };
-        let mut terms = Vec::new();
-        for clause in clauses {
-            let Self::Term(term, _) = clause else { return None };
-            terms.extend(term.by_segment[number]);
+    /// A number of top-level matches that the segment is sure to have, from its statistics alone.
+    pub fn least_count(&self, number: usize, segment: &Segment) -> u32 {
+        match self {
+            Self::Filter(Filter::All, _) => segment.live_docs(),
+            Self::Term(term, _) => term.by_segment[number]
+                .map_or(0, |term| term.doc_freq().saturating_sub(segment.max_doc() - segment.live_docs())),
+            _ => self.alternatives().into_iter().flatten().map(|node| node.least_count(number, segment)).max().unwrap_or(0),
         }
+    }
+
+    /// The segment's top-level matches, or some number of them above `limit`. `None` if they are best counted while
+    /// they are scored.
+    pub fn quick_count(&self, number: usize, segment: &Segment, limit: u64) -> Option<u64> {
+        let least = u64::from(self.least_count(number, segment));
+        if least > limit || least == u64::from(segment.live_docs()) {
+            return Some(least);
+        }
+        let mut terms = Vec::new();
+        self.union_terms(number, &mut terms)?;
         let postings: u64 = terms.iter().map(|term| u64::from(term.doc_freq())).sum();
         if terms.len() <= 1 && segment.alive().is_none() {
             return Some(postings);
         }
         (postings * MIN_COUNTED_ONE_IN >= segment.max_doc().into()).then(|| count_union(&terms, segment, limit))
+    }
+
+    /// `None` unless it matches just the documents that have any of some terms.
+    fn union_terms(&self, number: usize, terms: &mut Vec<Term<'a>>) -> Option<()> {
+        let Self::Term(term, _) = self else {
+            return self.alternatives()?.iter().try_for_each(|node| node.union_terms(number, terms));
+        };
+        terms.extend(term.by_segment[number]);
+        Some(())
     }
 }
 

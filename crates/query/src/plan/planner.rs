@@ -1,223 +1,277 @@
-//! Turns a query into a plan, by the shard's mapping and statistics.
+//! Turns clauses into a plan, by the shard's statistics.
 
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use serde_json::Value;
-use skerry_analysis::{Analyzer, Scratch};
-use skerry_dsl::{BoolQuery, MAX_CLAUSES, MatchQuery, Operator, PhraseQuery, Query, QueryKind, ZeroTerms};
-use skerry_model::mapping::{FieldId, FieldKind, IndexOptions};
-use skerry_model::{ApiError, ErrorKind};
+use skerry_dsl::NestedScoreMode;
+use skerry_engine::Snapshot;
+use skerry_model::ApiError;
+use skerry_model::mapping::{Field, FieldKind, encode_i64};
 
-use super::leaves::Target;
-use super::{Bool, Filter, Node, Phrase, ShardTerm};
-use crate::ShardContext;
+use super::{Bool, Covering, Function, Node, ShardTerm, Words, at_level};
 use crate::bm25::{Bm25, FieldScoring};
-use crate::scalar::literal_text;
+use crate::clause::{Blend, Clause, FieldRef, Filter, Join, Occur, PhraseClause, TermClause};
+use crate::scorer::{MAX_WINDOW, NO_FLOOR, ValueSet, Window};
+use crate::statistics::{FieldTotals, Statistics};
+use crate::translate::{BOOLEAN_TERMS, cannot_plan};
+use crate::ShardContext;
 
 /// Leaves room for every clause's score to be added up without overflow.
 const MAX_BOOST: f32 = 1e30;
 
 /// The product of the boosts around a clause, or `None` where scores are not needed.
-pub(super) type Boost = Option<f32>;
+type Boost = Option<f32>;
+type Planned<'a> = Result<Node<'a>, ApiError>;
 
-pub fn plan<'a>(query: &Query, shard: &ShardContext<'a>, needs_scores: bool) -> Result<Node<'a>, ApiError> {
-    let mut planner = Planner { shard: *shard, clauses: 0, terms: HashMap::default(), scorings: HashMap::default() };
-    planner.query(query, needs_scores.then_some(1.0))
-}
-
-pub(super) struct Planner<'a> {
-    pub shard: ShardContext<'a>,
-    clauses: usize,
-    terms: HashMap<(FieldId, String), Rc<ShardTerm<'a>>>,
-    scorings: HashMap<FieldId, Rc<FieldScoring>>,
-}
-
-pub(super) fn constant<'a>(filter: Filter, boost: Boost) -> Node<'a> {
-    Node::Constant(filter, boost.unwrap_or(0.0))
-}
-
-pub(super) fn cannot_plan(reason: impl std::fmt::Display) -> ApiError {
-    ErrorKind::QueryShard.because(format!("failed to create query: {reason}"))
-}
-
-fn too_many_clauses() -> ApiError {
-    cannot_plan(format_args!("it has more clauses and words than the limit of [{MAX_CLAUSES}]"))
+pub struct Planner<'a> {
+    shard: ShardContext<'a>,
+    terms: HashMap<(FieldRef<'a>, String), Rc<ShardTerm<'a>>>,
+    scorings: HashMap<FieldRef<'a>, Rc<FieldScoring>>,
 }
 
 impl<'a> Planner<'a> {
-    fn query(&mut self, query: &Query, outer: Boost) -> Result<Node<'a>, ApiError> {
-        self.add_clauses(1)?;
-        let boost = outer.map(|outer| outer * query.boost);
-        if boost > Some(MAX_BOOST) {
+    pub fn new(shard: ShardContext<'a>) -> Self {
+        Self { shard, terms: HashMap::default(), scorings: HashMap::default() }
+    }
+
+    /// The figures of every term that it has looked up.
+    pub fn into_statistics(self) -> Result<Statistics, ApiError> {
+        let mut statistics = Statistics::default();
+        for ((field, text), term) in self.terms {
+            if !statistics.0.contains_key(&field.path) {
+                statistics.0.insert(field.path.clone(), own_totals(self.shard.snapshot, &field)?);
+            }
+            statistics.0.entry(field.path.clone()).or_default().doc_freqs.insert(text, term.doc_freq);
+        }
+        Ok(statistics)
+    }
+
+    pub fn node(&mut self, clause: &Clause<'a>, boost: Boost) -> Planned<'a> {
+        match clause {
+            Clause::Nothing => Ok(Node::Nothing),
+            Clause::Filter(filter) => Ok(Node::Filter(filter.clone(), boost.unwrap_or(0.0))),
+            Clause::Term(term) => self.look_up(&term.field, &term.text).and_then(|term| self.term(term.doc_freq, term, boost)),
+            Clause::Synonyms(field, texts) => self.synonyms(field, texts, boost),
+            Clause::Phrase(phrase) => self.phrase(phrase, boost),
+            Clause::Blended(terms, blend) => self.blended(terms, *blend, boost),
+            Clause::Bool(clauses, minimum) => self.bool(clauses, *minimum, boost),
+            Clause::DisMax(clauses, tie_breaker) => Ok(dis_max(self.nodes(clauses, boost)?, *tie_breaker, boost)),
+            Clause::Boost(inner, own) => self.boosted(inner, *own, boost),
+            Clause::Constant(inner) => Ok(constant(self.node(inner, None)?, boost)),
+            Clause::Covering(clauses, field) => self.covering(clauses, field, boost),
+            Clause::Nested(inner, join) => self.nested(inner, join, boost),
+            Clause::Function(query, _, scoring) if boost.is_none() && scoring.min_score == NO_FLOOR => self.node(query, None),
+            Clause::Function(query, filters, scoring) => {
+                let filters = filters.iter().map(|filter| self.node(filter.as_ref().unwrap_or(&Clause::ALL), None));
+                let filters = filters.collect::<Result<_, _>>()?;
+                let query = self.node(query, boost.or(Some(1.0)))?;
+                let node = Node::Function(Function { query, filters, scoring: scoring.clone() }.into());
+                Ok(if boost.is_some() { node } else { Node::Constant(node.into(), 0.0) })
+            }
+            Clause::Feature(feature) => Ok(match boost {
+                Some(boost) => Node::Feature(feature.clone(), boost),
+                None => Node::Filter(Filter::Exists(vec![feature.field.clone()]), 0.0),
+            }),
+        }
+    }
+
+    fn nodes(&mut self, clauses: &[Clause<'a>], boost: Boost) -> Result<Vec<Node<'a>>, ApiError> {
+        clauses.iter().map(|clause| self.node(clause, boost)).collect()
+    }
+
+    fn boosted(&mut self, clause: &Clause<'a>, own: f32, outer: Boost) -> Planned<'a> {
+        let boost = outer.map(|outer| outer * own);
+        if boost.is_some_and(|boost| boost > MAX_BOOST || boost.is_nan()) {
             return Err(cannot_plan(format_args!("its boosts multiply to more than [{MAX_BOOST:e}]")));
         }
-        let mut plan = match &query.kind {
-            QueryKind::MatchAll => constant(Filter::All, boost),
-            QueryKind::MatchNone => Node::Nothing,
-            QueryKind::Match(query) => self.match_words(query, boost)?,
-            QueryKind::MatchPhrase(query) => self.match_phrase(query, boost)?,
-            QueryKind::Term { field, value } => self.term(self.target(field)?, value, boost)?,
-            QueryKind::Terms { field, values } => self.terms(self.target(field)?, values, boost)?,
-            QueryKind::Range(query) => self.range(query, boost)?,
-            QueryKind::Exists { field } => self.exists(field, boost)?,
-            QueryKind::Ids(ids) => constant(Filter::Ids(ids.clone()), boost),
-            QueryKind::Bool(query) => self.bool(query, boost)?,
-            QueryKind::Nested(_) => todo!(),
-        };
-        if let Node::Bool(bool) = &mut plan {
-            bool.is_boosted |= boost != outer;
+        let mut node = self.node(clause, boost)?;
+        if let Node::Bool(bool) = &mut node {
+            bool.is_boosted |= boost.is_some();
         }
-        Ok(plan)
+        Ok(node)
     }
 
-    pub fn add_clauses(&mut self, count: usize) -> Result<(), ApiError> {
-        self.clauses += count;
-        if self.clauses > MAX_CLAUSES { Err(too_many_clauses()) } else { Ok(()) }
-    }
-
-    fn bool(&mut self, query: &BoolQuery, boost: Boost) -> Result<Node<'a>, ApiError> {
-        let mut plan_all = |clauses: &[Query], boost| -> Result<Vec<_>, ApiError> {
-            clauses.iter().map(|clause| self.query(clause, boost)).collect()
-        };
-        let mut bool = Bool {
-            required: plan_all(&query.must, boost)?,
-            optional: plan_all(&query.should, boost)?,
-            excluded: plan_all(&query.must_not, None)?,
-            minimum: query.minimum_should_match.as_ref().map_or(0, |minimum| minimum.of(query.should.len())),
-            is_boosted: false,
-        };
-        bool.required.extend(plan_all(&query.filter, None)?);
-        match (bool.required.is_empty(), bool.optional.is_empty()) {
-            (true, true) if bool.excluded.is_empty() => return Ok(constant(Filter::All, boost)),
-            (true, true) => bool.required.push(constant(Filter::All, None)),
-            (false, false) if boost.is_none() && bool.minimum == 0 => bool.optional.clear(),
-            _ => {}
+    fn bool(&mut self, clauses: &[(Occur, Clause<'a>)], minimum: usize, boost: Boost) -> Planned<'a> {
+        let mut bool = Bool { minimum, ..Bool::default() };
+        let has_required = clauses.iter().any(|(occur, _)| matches!(occur, Occur::Must | Occur::Filter));
+        for (occur, clause) in clauses {
+            match occur {
+                Occur::Must => bool.required.push(self.node(clause, boost)?),
+                Occur::Filter => bool.required.push(self.node(clause, None)?),
+                Occur::Should if has_required && boost.is_none() && minimum == 0 => {}
+                Occur::Should => bool.optional.push(self.node(clause, boost)?),
+                Occur::MustNot => bool.excluded.push(self.node(clause, None)?),
+            }
         }
         Ok(bool.simplified())
     }
 
-    fn match_words(&mut self, query: &MatchQuery, boost: Boost) -> Result<Node<'a>, ApiError> {
-        let target = self.target(&query.field)?;
-        let words = self.analyze(target, query.analyzer.as_deref(), &query.query)?;
-        let mut clauses = Vec::new();
-        for (word, _) in &words {
-            clauses.push(self.term(target, word, boost)?);
-        }
-        if clauses.len() < 2 {
-            return Ok(clauses.pop().unwrap_or_else(|| without_words(query.zero_terms, boost)));
-        }
-        let mut bool = match query.operator {
-            Operator::Or => Bool { optional: clauses, ..Bool::default() },
-            Operator::And => Bool { required: clauses, ..Bool::default() },
-        };
-        bool.minimum = query.minimum_should_match.as_ref().map_or(0, |minimum| minimum.of(bool.optional.len()));
-        Ok(bool.simplified())
+    fn covering(&mut self, clauses: &[Clause<'a>], field: &FieldRef<'a>, boost: Boost) -> Planned<'a> {
+        let ones = self.nodes(clauses, None)?.into_iter().map(|node| constant(node, Some(1.0)));
+        let (count, any) = (any_of(ones.collect()), any_of(self.nodes(clauses, boost)?));
+        Ok(Node::Covering(Covering { any, count, minimum_field: field.clone() }.into()))
     }
 
-    fn match_phrase(&mut self, query: &PhraseQuery, boost: Boost) -> Result<Node<'a>, ApiError> {
-        let target = self.target(&query.field)?;
-        let words = self.analyze(target, query.analyzer.as_deref(), &query.query)?;
-        let field = match (&words[..], target) {
-            ([], _) => return Ok(without_words(query.zero_terms, boost)),
-            ([(word, _)], _) => return self.term(target, word, boost),
-            (_, Target::Field(field))
-                if field.kind == FieldKind::Text && field.index_options == IndexOptions::Positions =>
-            {
-                field
-            }
-            _ => return Err(cannot_plan(format_args!("[{}] has no positions, which a phrase needs", query.field))),
-        };
-        let in_order = words.iter().map(|(word, _)| self.look_up(field.id, &literal_text(word)));
-        let in_order = in_order.collect::<Result<Vec<_>, _>>()?;
-        if in_order.iter().any(|term| term.doc_freq == 0) {
+    fn nested(&mut self, clause: &Clause<'a>, join: &Join, boost: Boost) -> Planned<'a> {
+        let boost = boost.filter(|_| join.mode != NestedScoreMode::None);
+        let mode = if boost.is_some() { join.mode } else { NestedScoreMode::None };
+        Ok(match self.node(&at_level(clause.clone(), &join.path), boost)? {
+            Node::Nothing => Node::Nothing,
+            children => Node::Nested(children.into(), Join { mode, ..join.clone() }),
+        })
+    }
+
+    fn term(&mut self, doc_freq: u64, term: Rc<ShardTerm<'a>>, boost: Boost) -> Planned<'a> {
+        if term.field.kind == FieldKind::Boolean {
+            let value = encode_i64((term.text == BOOLEAN_TERMS[1]).into());
+            let score = self.bm25(&term.field, [doc_freq].into(), boost)?.map_or(0.0, |bm25| bm25.score(1.0, 1));
+            return Ok(Node::Filter(Filter::Numbers(term.field.clone(), Rc::new(ValueSet::new(vec![value..=value]))), score));
+        }
+        if term.by_segment.iter().all(Option::is_none) {
             return Ok(Node::Nothing);
         }
-        let rarity = |term: &Rc<ShardTerm<'a>>| (term.doc_freq, Rc::as_ptr(term));
-        let mut terms = in_order.clone();
-        terms.sort_unstable_by_key(rarity);
-        terms.dedup_by_key(|term| rarity(term));
-        let indices = in_order.iter().map(|term| terms.partition_point(|other| rarity(other) < rarity(term)));
-        let words = indices.zip(words.iter().map(|&(_, position)| position)).collect();
-        let bm25 = self.bm25(field.id, field.norms, in_order.iter().map(|term| term.doc_freq), boost)?;
-        Ok(Node::Phrase(Phrase { terms, words, slop: query.slop }, bm25))
-    }
-
-    /// The words of a literal, with their positions. Only text is analysed, unless the query names an analyzer.
-    fn analyze(
-        &mut self,
-        target: Target,
-        analyzer: Option<&str>,
-        literal: &Value,
-    ) -> Result<Vec<(Value, u32)>, ApiError> {
-        let schema = self.shard.schema;
-        let analyzer: &Analyzer = match (target, analyzer) {
-            (Target::Field(_), Some(name)) => schema.analyzers.analyzer(name)?,
-            (Target::Field(field), None) if field.kind == FieldKind::Text => schema.search_analyzer(field),
-            _ => return Ok(vec![(literal.clone(), 0)]),
-        };
-        let mut words = Vec::new();
-        analyzer.analyze(&literal_text(literal), &mut Scratch::default(), |token| {
-            if words.len() <= MAX_CLAUSES {
-                words.push((token.text.into(), token.position));
-            }
-        });
-        self.add_clauses(words.len().saturating_sub(1))?;
-        Ok(words)
-    }
-
-    pub fn scored_term(
-        &mut self,
-        field: FieldId,
-        uses_norms: bool,
-        text: &str,
-        boost: Boost,
-    ) -> Result<Node<'a>, ApiError> {
-        let term = self.look_up(field, text)?;
-        if term.doc_freq == 0 {
-            return Ok(Node::Nothing);
-        }
-        let bm25 = self.bm25(field, uses_norms, [term.doc_freq], boost)?;
+        let bm25 = self.bm25(&term.field, [doc_freq].into(), boost)?;
         Ok(Node::Term(term, bm25))
     }
 
-    fn look_up(&mut self, field: FieldId, text: &str) -> Result<Rc<ShardTerm<'a>>, ApiError> {
-        let key = (field, text.to_owned());
+    /// Leaves out the terms that no document has.
+    fn known_terms(&mut self, field: &FieldRef<'a>, texts: &[String]) -> Result<Vec<Rc<ShardTerm<'a>>>, ApiError> {
+        let mut terms = texts.iter().map(|text| self.look_up(field, text)).collect::<Result<Vec<_>, _>>()?;
+        terms.retain(|term| term.doc_freq > 0);
+        Ok(terms)
+    }
+
+    fn synonyms(&mut self, field: &FieldRef<'a>, texts: &[String], boost: Boost) -> Planned<'a> {
+        let terms = self.known_terms(field, texts)?;
+        if terms.len() < 2 || boost.is_none() {
+            let nodes = terms.into_iter().map(|term| self.term(term.doc_freq, term, boost));
+            return Ok(any_of(nodes.collect::<Result<_, _>>()?));
+        }
+        let bm25 = self.bm25(field, terms.iter().map(|term| term.doc_freq).max().into_iter().collect(), boost)?;
+        Ok(Node::Words(Words { distinct: vec![terms], words: vec![(0, 0)], slop: 0 }, bm25))
+    }
+
+    fn phrase(&mut self, phrase: &PhraseClause<'a>, boost: Boost) -> Planned<'a> {
+        let in_order = phrase.places.iter().map(|(_, texts)| self.known_terms(&phrase.field, texts));
+        let in_order = in_order.collect::<Result<Vec<_>, _>>()?;
+        if in_order.iter().any(Vec::is_empty) {
+            return Ok(Node::Nothing);
+        }
+        let rarity = |terms: &Vec<Rc<ShardTerm<'a>>>| {
+            (terms.iter().map(|term| term.doc_freq).sum::<u64>(), terms.iter().map(Rc::as_ptr).collect::<Vec<_>>())
+        };
+        let mut distinct = in_order.clone();
+        distinct.sort_by_cached_key(rarity);
+        distinct.dedup_by_key(|terms| rarity(terms));
+        let indices = in_order.iter().map(|terms| distinct.partition_point(|other| rarity(other) < rarity(terms)));
+        let words = indices.zip(phrase.places.iter().map(|(offset, _)| *offset)).collect();
+        let bm25 = self.bm25(&phrase.field, in_order.iter().flatten().map(|term| term.doc_freq).collect(), boost)?;
+        Ok(Node::Words(Words { distinct, words, slop: phrase.slop }, bm25))
+    }
+
+    fn blended(&mut self, clauses: &[(TermClause<'a>, f32)], blend: Blend, boost: Boost) -> Planned<'a> {
+        let terms = clauses.iter().map(|(term, _)| self.look_up(&term.field, &term.text));
+        let terms = terms.collect::<Result<Vec<_>, _>>()?;
+        let mut doc_freqs: Vec<_> = terms.iter().map(|term| term.doc_freq).collect();
+        doc_freqs.sort_unstable_by(|a, b| b.cmp(a));
+        doc_freqs.dedup();
+        let mut nodes = Vec::new();
+        for (term, (_, own)) in terms.into_iter().zip(clauses) {
+            let doc_freq = match blend {
+                Blend::Spellings => doc_freqs[0],
+                // The field where a word is commonest is the one it most likely belongs to, and wins a tie.
+                Blend::Fields { .. } => {
+                    let rank = doc_freqs.partition_point(|&other| other > term.doc_freq) as u64;
+                    (doc_freqs[0] + rank).min(self.scoring(&term.field)?.doc_count)
+                }
+            };
+            nodes.push(self.term(doc_freq, term, boost.map(|boost| (boost * own).min(MAX_BOOST)))?);
+        }
+        Ok(dis_max(nodes, if let Blend::Fields { tie_breaker } = blend { tie_breaker } else { 1.0 }, boost))
+    }
+
+    fn shared_totals(&self, field: &Field) -> Option<&'a FieldTotals> {
+        self.shard.statistics?.0.get(&field.path)
+    }
+
+    fn look_up(&mut self, field: &FieldRef<'a>, text: &str) -> Result<Rc<ShardTerm<'a>>, ApiError> {
+        let key = (field.clone(), text.to_owned());
         if let Some(term) = self.terms.get(&key) {
             return Ok(term.clone());
         }
         let segments = self.shard.snapshot.segments().iter();
-        let by_segment =
-            segments.map(|segment| segment.field(field)?.map_or(Ok(None), |reader| reader.term(text.as_bytes())));
+        let by_segment = segments.map(|segment| segment.field(&**field)?.map_or(Ok(None), |reader| reader.term(text.as_bytes())));
         let by_segment = by_segment.collect::<Result<Vec<_>, _>>()?;
-        let doc_freq = by_segment.iter().flatten().map(|term| u64::from(term.doc_freq())).sum();
-        Ok(self.terms.entry(key).or_insert(Rc::new(ShardTerm { field, by_segment, doc_freq })).clone())
+        let doc_freq = match self.shared_totals(field).and_then(|totals| totals.doc_freqs.get(text)) {
+            Some(&doc_freq) => doc_freq,
+            None if field.kind == FieldKind::Boolean => own_totals(self.shard.snapshot, field)?.doc_freqs[text],
+            None => by_segment.iter().flatten().map(|term| u64::from(term.doc_freq())).sum(),
+        };
+        let term = ShardTerm { field: field.clone(), text: text.to_owned(), by_segment, doc_freq };
+        Ok(self.terms.entry(key).or_insert(Rc::new(term)).clone())
     }
 
-    fn bm25(
-        &mut self,
-        field: FieldId,
-        uses_norms: bool,
-        doc_freqs: impl IntoIterator<Item = u64>,
-        boost: Boost,
-    ) -> Result<Option<Bm25>, ApiError> {
-        let Some(boost) = boost else { return Ok(None) };
-        if !self.scorings.contains_key(&field) {
-            let (mut docs, mut tokens) = (0, 0);
-            for segment in self.shard.snapshot.segments() {
-                let statistics = segment.field(field)?.map(|reader| reader.statistics()).unwrap_or_default();
-                docs += u64::from(statistics.doc_count);
-                tokens += statistics.total_tokens;
-            }
-            self.scorings.insert(field, Rc::new(FieldScoring::new(docs, tokens, uses_norms)));
+    fn scoring(&mut self, field: &FieldRef<'a>) -> Result<Rc<FieldScoring>, ApiError> {
+        if let Some(scoring) = self.scorings.get(field) {
+            return Ok(scoring.clone());
         }
-        Ok(Some(Bm25::new(self.scorings[&field].clone(), doc_freqs, boost)))
+        let sizes = |totals: &FieldTotals| (totals.doc_count, totals.total_tokens);
+        let (docs, tokens) = match self.shared_totals(field) {
+            Some(totals) => sizes(totals),
+            None => sizes(&own_totals(self.shard.snapshot, field)?),
+        };
+        let scoring = FieldScoring::new(docs, tokens, field.norms, self.shard.schema.settings.similarity(field));
+        Ok(self.scorings.entry(field.clone()).or_insert(Rc::new(scoring)).clone())
+    }
+
+    fn bm25(&mut self, field: &FieldRef<'a>, doc_freqs: Rc<[u64]>, boost: Boost) -> Result<Option<Bm25>, ApiError> {
+        boost.map(|boost| Ok(Bm25::new(self.scoring(field)?, doc_freqs, boost))).transpose()
     }
 }
 
-fn without_words<'a>(zero_terms: ZeroTerms, boost: Boost) -> Node<'a> {
-    match zero_terms {
-        ZeroTerms::None => Node::Nothing,
-        ZeroTerms::All => constant(Filter::All, boost),
+fn any_of(optional: Vec<Node>) -> Node {
+    Bool { optional, ..Bool::default() }.simplified()
+}
+
+fn dis_max(mut nodes: Vec<Node>, tie_breaker: f32, boost: Boost) -> Node {
+    nodes.retain(|node| !node.is_nothing());
+    if nodes.len() < 2 || tie_breaker == 1.0 || boost.is_none() { any_of(nodes) } else { Node::DisMax(nodes, tie_breaker) }
+}
+
+fn constant(filter: Node, boost: Boost) -> Node {
+    match (filter, boost) {
+        (Node::Filter(filter, _), Some(score)) => Node::Filter(filter, score),
+        (filter @ Node::Nothing, _) | (filter, None) => filter,
+        (filter, Some(score)) => Node::Constant(filter.into(), score),
     }
+}
+
+fn own_totals(snapshot: &Snapshot, field: &Field) -> Result<FieldTotals, ApiError> {
+    if field.kind == FieldKind::Boolean {
+        return snapshot.derived(field, || boolean_totals(snapshot, field)).map(|totals| (*totals).clone());
+    }
+    let mut totals = FieldTotals::default();
+    for segment in snapshot.segments() {
+        let statistics = segment.field(field)?.map(|reader| reader.statistics()).unwrap_or_default();
+        totals.doc_count += u64::from(statistics.doc_count);
+        totals.total_tokens += statistics.total_tokens;
+    }
+    Ok(totals)
+}
+
+/// Elasticsearch indexes a boolean as a term, so the rarer value scores higher.
+fn boolean_totals(snapshot: &Snapshot, field: &Field) -> Result<FieldTotals, ApiError> {
+    let (mut doc_count, mut doc_freqs, mut found) = (0, [0; 2], Vec::new());
+    for segment in snapshot.segments() {
+        let Some(column) = segment.column(field)? else { continue };
+        doc_count += u64::from(column.docs().count());
+        for window in (Window { start: 0, end: segment.max_doc() }).split(MAX_WINDOW) {
+            for (encoded, doc_freq) in [0, 1].map(encode_i64).into_iter().zip(&mut doc_freqs) {
+                column.docs_in_range(encoded..=encoded, window.start..window.end, &mut found);
+                *doc_freq += found.len() as u64;
+            }
+        }
+    }
+    let total_tokens = doc_freqs.iter().sum();
+    Ok(FieldTotals { doc_count, total_tokens, doc_freqs: BOOLEAN_TERMS.map(str::to_owned).into_iter().zip(doc_freqs).collect() })
 }

@@ -1,154 +1,188 @@
 //! Builds a plan's scorer for one segment. There is none when nothing in the segment can match.
 
-use std::ops::Bound;
 use std::rc::Rc;
 
-use skerry_engine::{Column, FieldReader, Result, Segment, Term};
+use skerry_engine::{FieldReader, Norms, Segment};
+use skerry_model::ApiError;
+use skerry_model::mapping::Field;
 
-use super::{Bool, Filter, Node};
-use crate::bits::Bits;
+use super::{Bool, Covering, Function, Node, ShardTerm, Words};
+use crate::Interrupt;
+use crate::bm25::Bm25;
+use crate::clause::Filter;
+use crate::functions::{Feature, Tally};
 use crate::scorer::{
-    AllScorer, BitsScorer, BoxedScorer, ColumnScorer, Conjunction, ConstantScorer, Disjunction, END, ExistsScorer,
-    PhraseScorer, Role, TermScorer, ValueSet,
+    BoxedScorer, Conjunction, ConstantScorer, Cursor, DisMax, Disjunction, Doc, Helpers, NO_MATCH, NestedScorer,
+    PhraseScorer, Rescored, Role, TermScorer, Union,
 };
 
-/// More terms than this are quicker read whole into a set than followed side by side.
-const MAX_FOLLOWED_TERMS: usize = 8;
-/// A range over more keywords than this is quicker found in the column than in their postings.
-const MAX_RANGE_TERMS: u64 = 1024;
+pub type Built<'a> = Result<Option<BoxedScorer<'a>>, ApiError>;
 
-type Built<'a> = Result<Option<BoxedScorer<'a>>>;
-
-impl<'a> Node<'a> {
-    /// `number` is the segment's place in the snapshot.
-    pub fn scorer(&self, number: usize, segment: &'a Segment) -> Built<'a> {
-        let norms = |field| Ok::<_, skerry_engine::Error>(segment.field(field)?.and_then(FieldReader::norms));
-        Ok(match self {
-            Self::Nothing => None,
-            Self::Constant(filter, 0.0) => filter.scorer(segment)?,
-            Self::Constant(filter, score) => {
-                filter.scorer(segment)?.map(|filter| Box::new(ConstantScorer { filter, score: *score }) as _)
-            }
-            Self::Term(term, bm25) => {
-                let Some(found) = term.by_segment[number] else { return Ok(None) };
-                Some(Box::new(TermScorer::new(found, norms(term.field)?, bm25.clone(), segment.max_doc())))
-            }
-            Self::Phrase(phrase, bm25) => {
-                let Some(terms) = phrase.terms.iter().map(|term| term.by_segment[number]).collect() else {
-                    return Ok(None);
-                };
-                let norms = norms(phrase.terms[0].field)?;
-                Some(Box::new(PhraseScorer::new(
-                    terms,
-                    &phrase.words,
-                    phrase.slop,
-                    norms,
-                    bm25.clone(),
-                    segment.max_doc(),
-                )))
-            }
-            Self::Bool(bool) => bool.scorer(number, segment)?,
-        })
-    }
+#[derive(Clone, Copy)]
+pub struct InSegment<'a> {
+    /// The segment's place in the snapshot.
+    pub number: usize,
+    pub segment: &'a Segment,
+    pub interrupt: &'a Interrupt,
 }
 
-impl<'a> Bool<'a> {
-    fn scorer(&self, number: usize, segment: &'a Segment) -> Built<'a> {
-        let build = |plans: &[Node<'a>]| -> Result<Vec<_>> {
-            plans.iter().filter_map(|plan| plan.scorer(number, segment).transpose()).collect()
-        };
-        let required = build(&self.required)?;
-        if required.len() < self.required.len() {
+impl<'a> InSegment<'a> {
+    pub fn scorer(self, node: &Node<'a>) -> Built<'a> {
+        let max_doc = self.segment.max_doc();
+        match node {
+            Node::Nothing => Ok(None),
+            Node::Filter(filter, 0.0) => self.filter(filter),
+            Node::Filter(filter, score) => Ok(constant(self.filter(filter)?, *score)),
+            Node::Constant(inner, score) => Ok(constant(self.scorer(inner)?, *score)),
+            Node::Term(term, bm25) => {
+                let Some(found) = term.by_segment[self.number] else { return Ok(None) };
+                Ok(Some(Box::new(TermScorer::new(found, self.norms(&term.field)?, bm25.clone(), max_doc))))
+            }
+            Node::Words(words, bm25) => self.words(words, bm25),
+            Node::Bool(bool) => self.bool(bool),
+            Node::DisMax(nodes, tie_breaker) => {
+                let mut clauses = self.scorers(nodes)?;
+                Ok(if clauses.len() > 1 { Some(Box::new(DisMax::new(clauses, *tie_breaker))) } else { clauses.pop() })
+            }
+            Node::Covering(covering) => self.covering(covering),
+            Node::Nested(children, join) => {
+                let Some(children) = self.scorer(children)? else { return Ok(None) };
+                Ok(Some(Box::new(NestedScorer::new(children, self.segment.level(join.parent.as_deref())?, join.mode, max_doc))))
+            }
+            Node::Function(function) => self.function(function),
+            Node::Feature(feature, boost) => self.feature(feature.clone(), *boost),
+        }
+    }
+
+    fn scorers(self, nodes: &[Node<'a>]) -> Result<Vec<BoxedScorer<'a>>, ApiError> {
+        nodes.iter().filter_map(|node| self.scorer(node).transpose()).collect()
+    }
+
+    pub fn norms(self, field: &Field) -> Result<Option<&'a Norms>, ApiError> {
+        Ok(self.segment.field(field)?.and_then(FieldReader::norms))
+    }
+
+    fn cursors(self, terms: &[Rc<ShardTerm<'a>>]) -> impl Iterator<Item = Cursor<'a>> {
+        terms.iter().filter_map(move |term| term.by_segment[self.number]).map(Cursor::new)
+    }
+
+    fn words(self, words: &Words<'a>, bm25: &Option<Bm25>) -> Built<'a> {
+        if words.distinct.iter().any(|terms| terms.iter().all(|term| term.by_segment[self.number].is_none())) {
             return Ok(None);
         }
-        let mut clauses: Vec<_> = required.into_iter().map(|scorer| (Role::Required, scorer)).collect();
-        match at_least(self.minimum.max(1), build(&self.optional)?) {
-            None if self.minimum > 0 => return Ok(None),
+        if words.distinct.iter().any(|terms| terms.len() > 1) {
+            return Ok(Some(Box::new(self.any_words(words, bm25.clone())?)));
+        }
+        let cursors = words.distinct.iter().flat_map(|terms| self.cursors(terms)).collect();
+        let norms = self.norms(&words.distinct[0][0].field)?;
+        Ok(Some(Box::new(PhraseScorer::new(cursors, &words.words, words.slop, norms, bm25.clone(), self.segment.max_doc()))))
+    }
+
+    /// A scorer that allows for several terms in each place.
+    pub fn any_words(self, words: &Words<'a>, bm25: Option<Bm25>) -> Result<PhraseScorer<'a, Union<'a>>, ApiError> {
+        let unions = words.distinct.iter().map(|terms| Union::new(self.cursors(terms).collect())).collect();
+        let norms = self.norms(&words.distinct[0][0].field)?;
+        Ok(PhraseScorer::new(unions, &words.words, words.slop, norms, bm25, self.segment.max_doc()))
+    }
+
+    fn bool(self, bool: &Bool<'a>) -> Built<'a> {
+        let mut clauses = Vec::new();
+        // Terms go first: where one is absent, no filter need be worked out.
+        let (terms, others): (Vec<_>, Vec<_>) = bool.required.iter().partition(|node| matches!(node, Node::Term(..)));
+        for node in terms.into_iter().chain(others) {
+            let Some(scorer) = self.scorer(node)? else { return Ok(None) };
+            clauses.push((Role::Required, scorer));
+        }
+        match at_least(bool.minimum.max(1), self.scorers(&bool.optional)?) {
+            None if bool.minimum > 0 => return Ok(None),
             None => {}
             Some(optional) => {
                 // Lucene rounds the sum of the required clauses before it adds that of the optional ones.
                 clauses = all_of(clauses).map(|required| (Role::Required, required)).into_iter().collect();
-                clauses.push((if self.minimum > 0 { Role::Required } else { Role::Optional }, optional));
+                clauses.push((if bool.minimum > 0 { Role::Required } else { Role::Optional }, optional));
             }
         }
-        clauses.extend(build(&self.excluded)?.into_iter().map(|scorer| (Role::Excluded, scorer)));
+        clauses.extend(self.scorers(&bool.excluded)?.into_iter().map(|scorer| (Role::Excluded, scorer)));
         Ok(all_of(clauses))
     }
+
+    fn covering(self, covering: &Covering<'a>) -> Built<'a> {
+        let (field, mut counts) = (covering.minimum_field.clone(), Vec::new());
+        let Some((any, column)) = self.scorer(&covering.any)?.zip(self.segment.column(&*field)?) else { return Ok(None) };
+        let rescore = move |docs: &[Doc], scores: &mut [f32], helpers: &mut Helpers<'a>| {
+            probe(&mut helpers[0], docs, &mut counts);
+            for ((&doc, score), &count) in docs.iter().zip(scores).zip(&counts) {
+                if column.first(doc).is_none_or(|needed| f64::from(count) < field.kind.as_f64(needed).trunc()) {
+                    *score = NO_MATCH;
+                }
+            }
+        };
+        Ok(Some(Rescored::boxed(any, vec![self.scorer(&covering.count)?], |bound| bound, rescore)))
+    }
+
+    fn function(self, function: &Function<'a>) -> Built<'a> {
+        let Some(query) = self.scorer(&function.query)? else { return Ok(None) };
+        let filters = function.filters.iter().map(|filter| self.scorer(filter)).collect::<Result<_, _>>()?;
+        let (scoring, bounding) = (function.scoring.clone(), function.scoring.clone());
+        let bound: Vec<_> = scoring.functions.iter().map(|each| each.bind(self.segment)).collect::<Result<_, _>>()?;
+        let (mut tallies, mut applies) = (Vec::<Result<Tally, ApiError>>::new(), Vec::new());
+        let rescore = move |docs: &[Doc], scores: &mut [f32], filters: &mut Helpers<'a>| {
+            tallies.resize(docs.len(), Ok(Tally::default()));
+            for ((function, bound), filter) in scoring.functions.iter().zip(&bound).zip(filters) {
+                probe(filter, docs, &mut applies);
+                for ((&doc, outcome), &verdict) in docs.iter().zip(&mut tallies).zip(&applies) {
+                    if let Ok(tally) = outcome
+                        && verdict != NO_MATCH
+                        && scoring.wants_more(*tally)
+                        && let Err(fault) = function.value(bound, doc).map(|value| scoring.add(tally, function, value))
+                    {
+                        *outcome = Err(fault);
+                    }
+                }
+            }
+            for (score, tally) in scores.iter_mut().zip(tallies.drain(..)) {
+                *score = match tally.and_then(|tally| scoring.score(tally, *score)) {
+                    Ok(new) if new < scoring.min_score => NO_MATCH,
+                    Ok(new) => new,
+                    Err(fault) => self.interrupt.unscorable(fault),
+                };
+            }
+        };
+        let most = bounding.most();
+        Ok(Some(Rescored::boxed(query, filters, move |query_bound| bounding.bound(most, query_bound), rescore)))
+    }
+
+    fn feature(self, feature: Rc<Feature<'a>>, boost: f32) -> Built<'a> {
+        let holders = self.filter(&Filter::Exists(vec![feature.field.clone()]))?;
+        let Some((holders, column)) = holders.zip(self.segment.column(&*feature.field)?) else { return Ok(None) };
+        let bound = feature.bound(column, boost);
+        let rescore = move |docs: &[Doc], scores: &mut [f32], _: &mut Helpers<'a>| {
+            docs.iter().zip(scores).for_each(|(&doc, score)| *score = feature.score(column, doc, boost));
+        };
+        Ok(Some(Rescored::boxed(holders, Vec::new(), move |_| bound, rescore)))
+    }
+}
+
+fn probe(scorer: &mut Option<BoxedScorer>, docs: &[Doc], scores: &mut Vec<f32>) {
+    scores.clear();
+    scores.resize(docs.len(), NO_MATCH);
+    if let Some(scorer) = scorer {
+        scorer.probe(docs, scores);
+    }
+}
+
+fn constant(filter: Option<BoxedScorer>, score: f32) -> Option<BoxedScorer> {
+    filter.map(|filter| Box::new(ConstantScorer { filter, score }) as _)
 }
 
 fn all_of(mut clauses: Vec<(Role, BoxedScorer)>) -> Option<BoxedScorer> {
     if clauses.len() < 2 { clauses.pop().map(|(_, only)| only) } else { Some(Box::new(Conjunction::new(clauses))) }
 }
 
-fn at_least(minimum: usize, mut clauses: Vec<BoxedScorer>) -> Option<BoxedScorer> {
+pub fn at_least(minimum: usize, mut clauses: Vec<BoxedScorer>) -> Option<BoxedScorer> {
     match clauses.len() {
         count if count < minimum => None,
         1 => clauses.pop(),
         _ => Some(Box::new(Disjunction::new(clauses, minimum))),
     }
-}
-
-impl Filter {
-    fn scorer<'a>(&self, segment: &'a Segment) -> Built<'a> {
-        Ok(match self {
-            Self::All => Some(Box::new(AllScorer)),
-            Self::Exists(fields) => {
-                let readers = fields.iter().filter_map(|&field| segment.field(field).transpose());
-                any_field(readers.collect::<Result<_>>()?, segment)
-            }
-            Self::Ids(ids) => {
-                let mut bits = None;
-                for doc in ids.iter().filter_map(|id| segment.find(id)) {
-                    bits.get_or_insert_with(|| Bits::new(segment.max_doc())).insert(doc);
-                }
-                bits.map(|bits| Box::new(BitsScorer(bits)) as _)
-            }
-            Self::Numbers(field, set) => segment.column(*field)?.and_then(|column| in_column(column, set, segment)),
-            Self::Terms(field, texts) => {
-                let Some(reader) = segment.field(*field)? else { return Ok(None) };
-                let terms = texts.iter().filter_map(|text| reader.term(text.as_bytes()).transpose());
-                any_term(terms.collect::<Result<Vec<_>>>()?.into_iter(), segment)
-            }
-            Self::TermRange(field, lower, upper) => {
-                let Some(reader) = segment.field(*field)? else { return Ok(None) };
-                term_range(reader, lower.as_ref().map(String::as_bytes), upper.as_ref().map(String::as_bytes), segment)?
-            }
-        })
-    }
-}
-
-fn any_field<'a>(readers: Vec<&'a FieldReader>, segment: &Segment) -> Option<BoxedScorer<'a>> {
-    if readers.iter().any(|reader| reader.docs().is_all()) {
-        return Some(Box::new(AllScorer));
-    }
-    let scorer = |reader: &'a FieldReader| {
-        let density = reader.docs().count() as f32 / segment.max_doc() as f32;
-        Box::new(ExistsScorer { docs: reader.docs(), density }) as _
-    };
-    at_least(1, readers.into_iter().map(scorer).collect())
-}
-
-fn in_column<'a>(column: &'a Column, set: &Rc<ValueSet>, segment: &Segment) -> Option<BoxedScorer<'a>> {
-    let overlaps = !set.overlapping(&(column.min()..=column.max())).is_empty();
-    overlaps.then(|| Box::new(ColumnScorer::new(column, set.clone(), segment.max_doc())) as _)
-}
-
-fn term_range<'a>(reader: &'a FieldReader, lower: Bound<&[u8]>, upper: Bound<&[u8]>, segment: &Segment) -> Built<'a> {
-    let ordinals = reader.ordinals(lower, upper)?;
-    if let Some(column) = reader.column().filter(|_| ordinals.end - ordinals.start > MAX_RANGE_TERMS) {
-        return Ok(in_column(column, &Rc::new(ValueSet::new(vec![ordinals.start..=ordinals.end - 1])), segment));
-    }
-    let mut cursor = reader.terms(lower, upper)?;
-    Ok(any_term(std::iter::from_fn(|| cursor.advance()).fuse(), segment))
-}
-
-fn any_term<'a>(mut terms: impl Iterator<Item = Term<'a>>, segment: &Segment) -> Option<BoxedScorer<'a>> {
-    let first: Vec<_> = terms.by_ref().take(MAX_FOLLOWED_TERMS + 1).collect();
-    if first.len() <= MAX_FOLLOWED_TERMS {
-        let scorer = |term| Box::new(TermScorer::new(term, None, None, segment.max_doc())) as _;
-        return at_least(1, first.into_iter().map(scorer).collect());
-    }
-    let mut bits = Bits::new(segment.max_doc());
-    first.into_iter().chain(terms).for_each(|term| bits.insert_postings(&mut term.postings(), 0, END));
-    Some(Box::new(BitsScorer(bits)))
 }

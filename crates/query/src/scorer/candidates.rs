@@ -67,6 +67,13 @@ impl Candidates {
     }
 }
 
+/// A bound on the sum of some clauses' scores, less one clause's.
+pub(super) fn without(total: f64, bound: f64) -> f64 {
+    /// Beyond this, the other clauses' share may have been lost in rounding.
+    const MAX_EXACT_TOTAL: f64 = 1e8;
+    if total > MAX_EXACT_TOTAL { total } else { (total - bound).max(0.0) }
+}
+
 /// What one clause must score for a document to pass `floor`, if the other clauses add at most `others`.
 pub(super) fn floor_for_clause(floor: f32, others: f64) -> f32 {
     /// Covers the rounding of the sum, and of this difference.

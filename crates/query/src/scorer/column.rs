@@ -12,6 +12,7 @@ use crate::columns::read_dense;
 const SCAN_DENSITY: f32 = 0.25;
 
 /// Ranges of encoded values, in order and apart.
+#[derive(Hash)]
 pub struct ValueSet(Vec<RangeInclusive<u64>>);
 
 impl ValueSet {
@@ -25,6 +26,10 @@ impl ValueSet {
             touches
         });
         Self(ranges)
+    }
+
+    pub fn ranges(&self) -> &[RangeInclusive<u64>] {
+        &self.0
     }
 
     /// The ranges that overlap `values`.
@@ -99,6 +104,9 @@ impl<'a> ColumnScorer<'a> {
 
 impl Scorer for ColumnScorer<'_> {
     fn first_possible(&mut self, from: Doc) -> Doc {
+        if from >= self.max_doc {
+            return END;
+        }
         let mut blocks =
             Window { start: self.column.docs().next_from(from), end: self.max_doc }.split(BOUNDS_BLOCK_DOCS);
         blocks.find(|block| !matches!(self.coverage(block.start), Coverage::None)).map_or(END, |block| block.start)

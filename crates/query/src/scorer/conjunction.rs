@@ -1,6 +1,6 @@
 //! Clauses that must all match, with perhaps one that only adds to the score and one that must not match.
 
-use super::candidates::{Candidates, floor_for_clause};
+use super::candidates::{Candidates, floor_for_clause, without};
 use super::{Batch, BoxedScorer, Doc, END, NO_FLOOR, NO_MATCH, Scorer, Window};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,7 @@ impl<'a> Conjunction<'a> {
         }
         let total: f64 = self.clauses.iter().map(|clause| clause.bound).sum();
         for clause in &mut self.clauses {
-            let own_floor = floor_for_clause(floor, total - clause.bound);
+            let own_floor = floor_for_clause(floor, without(total, clause.bound));
             // Once the others cannot pass the floor without it, an optional clause is as good as required.
             let can_lead = clause.role == Role::Required || (clause.role == Role::Optional && own_floor >= 0.0);
             clause.density = if can_lead { clause.scorer.density(window, own_floor) } else { f32::INFINITY };
@@ -80,7 +80,7 @@ impl Scorer for Conjunction<'_> {
     fn collect(&mut self, window: Window, floor: f32, out: &mut Batch) {
         let mut headroom = self.arrange(window, floor);
         let Some((lead, others)) = self.clauses.split_first_mut() else { return };
-        headroom -= lead.bound;
+        headroom = without(headroom, lead.bound);
         lead.scorer.collect(window, floor_for_clause(floor, headroom), out);
         self.candidates.start_from(out);
         for (index, clause) in others.iter_mut().enumerate() {
@@ -88,7 +88,7 @@ impl Scorer for Conjunction<'_> {
                 self.candidates.prune(headroom, floor);
             }
             clause.apply(&mut self.candidates);
-            headroom = (headroom - clause.bound).max(0.0);
+            headroom = without(headroom, clause.bound);
         }
         self.candidates.finish(floor, out);
     }

@@ -1,9 +1,14 @@
 //! Scorers that give every match the same score.
 
+use std::sync::Arc;
+
 use skerry_engine::FieldDocs;
 
-use super::{Batch, BoxedScorer, Doc, NO_FLOOR, Scorer, Window, verdict};
+use super::{Batch, BoxedScorer, Doc, NO_FLOOR, NO_MATCH, Scorer, Window, verdict};
 use crate::bits::Bits;
+
+/// Below this share of documents, leaping from one that has a field to the next beats asking of each.
+const SPARSE_DENSITY: f32 = 0.1;
 
 /// Matches everything, and scores 0.
 pub struct AllScorer;
@@ -29,7 +34,7 @@ impl Scorer for AllScorer {
 }
 
 /// Matches documents that were found beforehand, and scores 0.
-pub struct BitsScorer(pub Bits);
+pub struct BitsScorer(pub Arc<Bits>);
 
 impl Scorer for BitsScorer {
     fn first_possible(&mut self, from: Doc) -> Doc {
@@ -68,7 +73,14 @@ impl Scorer for ExistsScorer<'_> {
 
     fn collect(&mut self, window: Window, _: f32, out: &mut Batch) {
         out.docs.clear();
-        out.docs.extend((window.start..window.end).filter(|&doc| self.docs.contains(doc)));
+        if self.density < SPARSE_DENSITY {
+            let docs = std::iter::successors(Some(self.docs.next_from(window.start)), |&doc| {
+                (doc + 1 < window.end).then(|| self.docs.next_from(doc + 1))
+            });
+            out.docs.extend(docs.take_while(|&doc| doc < window.end));
+        } else {
+            out.docs.extend((window.start..window.end).filter(|&doc| self.docs.contains(doc)));
+        }
         out.score_all(0.0);
     }
 
@@ -77,7 +89,7 @@ impl Scorer for ExistsScorer<'_> {
     }
 }
 
-/// Gives `score` to the matches of a filter, which is a scorer whose scores are 0.
+/// Gives `score` to the matches of a filter.
 pub struct ConstantScorer<'a> {
     pub filter: BoxedScorer<'a>,
     pub score: f32,
@@ -103,7 +115,7 @@ impl Scorer for ConstantScorer<'_> {
 
     fn probe(&mut self, docs: &[Doc], scores: &mut [f32]) {
         self.filter.probe(docs, scores);
-        scores.iter_mut().for_each(|score| *score += self.score);
+        scores.iter_mut().filter(|score| **score != NO_MATCH).for_each(|score| *score = self.score);
     }
 
     fn rewind(&mut self) {

@@ -3,7 +3,7 @@
 //! In each window, the clauses that cannot lift a document over the floor between them are *minor*. Only the others
 //! propose documents, and minor clauses are asked about those that can still make it.
 
-use super::candidates::{Candidates, floor_for_clause};
+use super::candidates::{Candidates, floor_for_clause, without};
 use super::{Batch, BoxedScorer, Doc, END, MAX_WINDOW, NO_FLOOR, NO_MATCH, Scorer, Window};
 use crate::bits::Bits;
 
@@ -60,7 +60,7 @@ impl<'a> Disjunction<'a> {
         let total: f64 = self.clauses.iter().map(|clause| clause.bound).sum();
         let is_alone = first + 1 == self.clauses.len();
         for clause in &mut self.clauses[first..] {
-            clause.scorer.collect(window, floor_for_clause(floor, total - clause.bound), batch);
+            clause.scorer.collect(window, floor_for_clause(floor, without(total, clause.bound)), batch);
             if self.minimum > 1 {
                 batch.docs.iter().for_each(|doc| self.matches[(doc - window.start) as usize] += 1);
             }
@@ -129,7 +129,7 @@ impl Scorer for Disjunction<'_> {
         for index in (0..minor).rev() {
             self.candidates.prune(headroom, floor);
             self.candidates.combine(&mut *self.clauses[index].scorer, |score| score.max(0.0));
-            headroom = (headroom - self.clauses[index].bound).max(0.0);
+            headroom = without(headroom, self.clauses[index].bound);
             if self.minimum > 1 {
                 self.count_matches(window, index);
             }

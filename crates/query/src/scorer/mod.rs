@@ -7,8 +7,12 @@ mod candidates;
 mod column;
 mod conjunction;
 mod constant;
+mod dis_max;
 mod disjunction;
+mod nested;
+mod occurrences;
 mod phrase;
+mod rescored;
 mod sloppy;
 mod term;
 
@@ -16,8 +20,12 @@ pub use column::{ColumnScorer, ValueSet};
 pub use conjunction::{Conjunction, Role};
 pub use constant::{AllScorer, BitsScorer, ConstantScorer, ExistsScorer};
 pub use disjunction::Disjunction;
+pub use dis_max::DisMax;
+pub use nested::NestedScorer;
+pub use occurrences::Union;
 pub use phrase::PhraseScorer;
-pub use term::TermScorer;
+pub use rescored::{Helpers, Rescored};
+pub use term::{Cursor, TermScorer, norm_of};
 
 pub use skerry_engine::{DocId as Doc, END};
 

@@ -1,15 +1,16 @@
-//! Words next to each other, or within a slop.
+//! Words next to each other or within a slop, or a single word that has synonyms.
 
-use skerry_engine::{Norms, Term};
+use skerry_engine::Norms;
 
 use super::sloppy::SloppyMatcher;
-use super::term::{Cursor, norm_of};
+use super::occurrences::Occurrences;
+use super::term::norm_of;
 use super::{Batch, Doc, NO_FLOOR, NO_MATCH, Scorer, Window};
 use crate::bm25::Bm25;
 
-pub struct PhraseScorer<'a> {
-    /// One for each distinct term, rarest first.
-    cursors: Vec<Cursor<'a>>,
+pub struct PhraseScorer<'a, C> {
+    /// One for each distinct word, rarest first.
+    cursors: Vec<C>,
     /// By cursor, in the current document.
     positions: Vec<Vec<u32>>,
     matcher: Matcher,
@@ -26,12 +27,13 @@ enum Matcher {
         starts: Vec<u32>,
     },
     Sloppy(SloppyMatcher),
+    Single,
 }
 
-impl<'a> PhraseScorer<'a> {
-    /// `words` has at least two, each an index into `terms` and an offset in the phrase.
+impl<'a, C: Occurrences> PhraseScorer<'a, C> {
+    /// Each of `words` is an index into `cursors` and an offset in the phrase.
     pub fn new(
-        terms: Vec<Term<'a>>,
+        cursors: Vec<C>,
         words: &[(usize, u32)],
         slop: u32,
         norms: Option<&'a Norms>,
@@ -39,27 +41,29 @@ impl<'a> PhraseScorer<'a> {
         max_doc: Doc,
     ) -> Self {
         let mut words = words.to_vec();
-        let matcher = if slop > 0 {
+        let matcher = if words.len() == 1 {
+            Matcher::Single
+        } else if slop > 0 {
             Matcher::Sloppy(SloppyMatcher::new(&words, slop))
         } else {
             words.sort_unstable();
             Matcher::Exact { words, starts: Vec::new() }
         };
-        let density = terms.iter().map(Term::doc_freq).min().unwrap_or(0) as f32 / max_doc as f32;
-        let positions = vec![Vec::new(); terms.len()];
-        Self { cursors: terms.into_iter().map(Cursor::new).collect(), positions, matcher, norms, bm25, density }
+        let density = cursors.iter().map(C::doc_freq).min().unwrap_or(0) as f32 / max_doc as f32;
+        let positions = vec![Vec::new(); cursors.len()];
+        Self { cursors, positions, matcher, norms, bm25, density }
     }
 
     /// The first document from `doc` on that has every word, or one at or past `end`.
     #[inline]
     fn align(&mut self, mut doc: Doc, end: Doc) -> Doc {
         'candidate: loop {
-            doc = self.cursors[0].postings.seek(doc);
+            doc = self.cursors[0].seek(doc);
             if doc >= end {
                 return doc;
             }
             for cursor in &mut self.cursors[1..] {
-                let found = cursor.postings.seek(doc);
+                let found = cursor.seek(doc);
                 if found != doc {
                     doc = found;
                     if doc >= end {
@@ -75,9 +79,9 @@ impl<'a> PhraseScorer<'a> {
     /// Scores the document that every cursor is on. Positions are read only if it could pass the floor.
     fn score(&mut self, doc: Doc, floor: f32) -> f32 {
         if let Some(bm25) = self.bm25.as_ref().filter(|_| floor > 0.0) {
-            let freqs = self.cursors.iter_mut().map(|cursor| cursor.postings.freq() as f32);
+            let freqs = self.cursors.iter_mut().map(|cursor| cursor.freq() as f32);
             let most = match &self.matcher {
-                Matcher::Exact { .. } => freqs.fold(f32::INFINITY, f32::min),
+                Matcher::Exact { .. } | Matcher::Single => freqs.fold(f32::INFINITY, f32::min),
                 Matcher::Sloppy(sloppy) => freqs.fold(0.0, f32::max) * sloppy.word_count() as f32,
             };
             if bm25.score(most, norm_of(self.norms, doc)) <= floor {
@@ -91,19 +95,25 @@ impl<'a> PhraseScorer<'a> {
         }
     }
 
+    /// How often the phrase occurs in a document.
+    pub fn frequency_in(&mut self, doc: Doc) -> f32 {
+        if self.align(doc, doc + 1) == doc { self.frequency() } else { 0.0 }
+    }
+
     fn frequency(&mut self) -> f32 {
         let (words, starts) = match &mut self.matcher {
             Matcher::Exact { words, starts } => (words, starts),
+            Matcher::Single => return self.cursors[0].freq() as f32,
             Matcher::Sloppy(sloppy) => {
                 let all = self.cursors.iter_mut().zip(&mut self.positions);
-                all.for_each(|(cursor, positions)| cursor.postings.positions(positions));
+                all.for_each(|(cursor, positions)| cursor.positions(positions));
                 return sloppy.frequency(&self.positions);
             }
         };
         for (index, &(term, offset)) in words.iter().enumerate() {
             let positions = &mut self.positions[term];
             if index == 0 || words[index - 1].0 != term {
-                self.cursors[term].postings.positions(positions);
+                self.cursors[term].positions(positions);
             }
             if index == 0 {
                 starts.clear();
@@ -133,9 +143,9 @@ fn keep_followed(starts: &mut Vec<u32>, positions: &[u32], offset: u32) {
     starts.truncate(kept);
 }
 
-impl Scorer for PhraseScorer<'_> {
+impl<C: Occurrences> Scorer for PhraseScorer<'_, C> {
     fn first_possible(&mut self, from: Doc) -> Doc {
-        self.cursors[0].postings.seek(from)
+        self.cursors[0].seek(from)
     }
 
     fn bound(&mut self, window: Window) -> f32 {
@@ -171,6 +181,6 @@ impl Scorer for PhraseScorer<'_> {
     }
 
     fn rewind(&mut self) {
-        self.cursors.iter_mut().for_each(Cursor::rewind);
+        self.cursors.iter_mut().for_each(C::rewind);
     }
 }

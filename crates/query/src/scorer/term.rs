@@ -9,7 +9,7 @@ use crate::bm25::Bm25;
 const MAX_BOUNDED_BLOCKS: usize = 8;
 
 /// A term's postings, and bounds on the impacts in them.
-pub(super) struct Cursor<'a> {
+pub struct Cursor<'a> {
     term: Term<'a>,
     pub postings: Postings<'a>,
     /// The last block that was bounded, and its bound. A rare term's block spans many windows.
@@ -68,7 +68,7 @@ impl<'a> Cursor<'a> {
 }
 
 #[inline]
-pub(super) fn norm_of(norms: Option<&Norms>, doc: Doc) -> u8 {
+pub fn norm_of(norms: Option<&Norms>, doc: Doc) -> u8 {
     norms.map_or(1, |norms| norms.get(doc))
 }
 

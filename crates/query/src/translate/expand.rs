@@ -10,7 +10,7 @@ use skerry_model::{ApiError, ErrorKind};
 use super::terms::has_words;
 use super::{Target, Translated, Translator, cannot_plan, searchable, wrong_type};
 use crate::automaton::{Fuzzy, Pattern, Scan};
-use crate::clause::{Blend, Clause, FieldRef, Filter, Occur, TermClause};
+use crate::clause::{Blend, Clause, FieldRef, Filter, TermClause};
 
 /// Terms, with how well each fits.
 type Expansions = Vec<(String, f32)>;
