@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::params::{Param, required};
-use crate::{Highlight, NestedQuery, Query, QueryKind, Sort};
+use crate::{Highlight, NestedQuery, Query, Sort};
 use skerry_model::document::SourceFilter;
 use skerry_model::{ApiError, ErrorKind};
 
@@ -182,7 +182,7 @@ impl Query {
     pub fn inner_hits(&self) -> Result<Vec<(String, &NestedQuery, InnerHits)>, ApiError> {
         let (mut found, mut pending) = (Vec::<(String, _, _)>::new(), vec![self]);
         while let Some(query) = pending.pop() {
-            let QueryKind::Nested(nested @ NestedQuery { inner_hits: Some(body), .. }) = &query.kind else {
+            let Some((nested, body)) = query.with_inner_hits() else {
                 pending.extend(query.children().into_iter().rev());
                 continue;
             };

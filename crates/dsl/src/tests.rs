@@ -49,10 +49,6 @@ fn a_range_keeps_which_ends_it_includes() {
 fn what_skerry_lacks_is_refused_by_name() {
     for (body, name) in [
         (json!({"query": {"script": {}}}), "the [script] query"),
-        (json!({"query": {"match": {"a": {"query": "x", "fuzziness": 1}}}}), "[fuzziness] in [match]"),
-        (json!({"query": {"term": {"a": {"value": "x", "case_insensitive": true}}}}), "[case_insensitive]"),
-        (json!({"query": {"terms": {"a": {"index": "b"}}}}), "a terms lookup"),
-        (json!({"query": {"match_all": {"_name": "x"}}}), "[_name]"),
         (json!({"script_fields": {"a": {}}}), "[script_fields]"),
         (json!({"profile": true}), "[profile]"),
         (json!({"sort": {"_script": {}}}), "sorting by [_script]"),

@@ -89,7 +89,11 @@ impl Bm25 {
     pub fn explain(&self, freq: f32, norm: u8) -> Explanation {
         let (field, leaf) = (&self.field, |value, description: &str| Explanation::of(value, description, Vec::new()));
         let Similarity::Bm25 { k1, b } = field.similarity else {
-            return Explanation::of(self.boost, "score(BooleanWeight), computed from:", vec![leaf(self.boost, "boost, query boost")]);
+            return Explanation::of(
+                self.boost,
+                "score(BooleanWeight), computed from:",
+                vec![leaf(self.boost, "boost, query boost")],
+            );
         };
         let idf = |&doc_freq: &u64| {
             let counts = vec![
@@ -100,7 +104,10 @@ impl Bm25 {
         };
         let (idf, occurrences) = match &self.doc_freqs[..] {
             [only] => (idf(only), "freq, occurrences of term within document".to_owned()),
-            all => (Explanation::of(self.idf, "idf, sum of:", all.iter().map(idf).collect()), format!("phraseFreq={freq:?}")),
+            all => (
+                Explanation::of(self.idf, "idf, sum of:", all.iter().map(idf).collect()),
+                format!("phraseFreq={freq:?}"),
+            ),
         };
         let length = if field.uses_norms { length_of_norm(norm) } else { 1 };
         let factors = vec![

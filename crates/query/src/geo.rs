@@ -47,7 +47,8 @@ impl Area {
             }
             GeoShape::Box { top_left, bottom_right } => {
                 let sides = [point.lon >= top_left.lon, point.lon <= bottom_right.lon];
-                let is_between = if top_left.lon <= bottom_right.lon { sides == [true; 2] } else { sides != [false; 2] };
+                let is_between =
+                    if top_left.lon <= bottom_right.lon { sides == [true; 2] } else { sides != [false; 2] };
                 is_between && (bottom_right.lat..=top_left.lat).contains(&point.lat)
             }
             GeoShape::Polygon(corners) => {

@@ -22,7 +22,12 @@ pub struct Matches<'a> {
 }
 
 impl<'a> Matches<'a> {
-    pub(crate) fn new(scorer: BoxedScorer<'a>, segment: &'a Segment, interrupt: &'a Interrupt, is_nested: bool) -> Self {
+    pub(crate) fn new(
+        scorer: BoxedScorer<'a>,
+        segment: &'a Segment,
+        interrupt: &'a Interrupt,
+        is_nested: bool,
+    ) -> Self {
         Self { scorer, segment, interrupt, position: 0, is_nested, window_size: FIRST_WINDOW }
     }
 

@@ -46,7 +46,8 @@ pub fn sought_words(query: &Query, shard: &ShardContext) -> Result<Vec<Sought>, 
 
 fn gather(clause: &Clause, boost: f32, all: &mut Vec<Sought>) {
     let terms = |texts: &[String]| texts.iter().cloned().map(Word::Term).collect::<Vec<_>>();
-    let mut add = |field: &FieldRef, words| all.push(Sought { field: field.id, places: vec![(0, words)], slop: 0, boost });
+    let mut add =
+        |field: &FieldRef, words| all.push(Sought { field: field.id, places: vec![(0, words)], slop: 0, boost });
     match clause {
         Clause::Term(term) => add(&term.field, vec![Word::Term(term.text.clone())]),
         Clause::Synonyms(field, texts) => add(field, terms(texts)),
@@ -72,7 +73,9 @@ fn gather(clause: &Clause, boost: f32, all: &mut Vec<Sought>) {
             let wanted = clauses.iter().filter(|(occur, _)| *occur != Occur::MustNot);
             wanted.for_each(|(_, clause)| gather(clause, boost, all));
         }
-        Clause::DisMax(clauses, _) | Clause::Covering(clauses, _) => clauses.iter().for_each(|clause| gather(clause, boost, all)),
+        Clause::DisMax(clauses, _) | Clause::Covering(clauses, _) => {
+            clauses.iter().for_each(|clause| gather(clause, boost, all))
+        }
         Clause::Boost(inner, own) => gather(inner, boost * own, all),
         Clause::Constant(inner) | Clause::Nested(inner, _) | Clause::Function(inner, ..) => gather(inner, boost, all),
         Clause::Nothing | Clause::Filter(_) | Clause::Feature(_) => {}

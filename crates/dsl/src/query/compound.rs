@@ -86,7 +86,8 @@ impl Parser {
 
     pub(super) fn nested(&mut self, body: Param) -> Parsed {
         use NestedScoreMode as Mode;
-        let modes = [("avg", Mode::Avg), ("max", Mode::Max), ("min", Mode::Min), ("sum", Mode::Sum), ("none", Mode::None)];
+        let modes =
+            [("avg", Mode::Avg), ("max", Mode::Max), ("min", Mode::Min), ("sum", Mode::Sum), ("none", Mode::None)];
         let (mut nested, mut path, mut query, inner) = (NestedQuery::default(), None, None, self.inner());
         self.each(body, |param| match param.name {
             "path" => set(&mut path, Some(param.text()?)),

@@ -93,9 +93,16 @@ pub enum DecayCurve {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FeatureCurve {
     /// The pivot defaults to about the geometric mean of the feature.
-    Saturation { pivot: Option<f32> },
-    Log { scaling_factor: f32 },
-    Sigmoid { pivot: f32, exponent: f32 },
+    Saturation {
+        pivot: Option<f32>,
+    },
+    Log {
+        scaling_factor: f32,
+    },
+    Sigmoid {
+        pivot: f32,
+        exponent: f32,
+    },
     Linear,
 }
 
@@ -160,7 +167,9 @@ impl Parser {
         let (mut field, mut curve) = (None, None);
         self.each(body, |param| match param.name {
             "field" => set(&mut field, Some(param.text()?)),
-            "saturation" | "log" | "sigmoid" | "linear" if curve.is_none() => set(&mut curve, Some(feature_curve(param)?)),
+            "saturation" | "log" | "sigmoid" | "linear" if curve.is_none() => {
+                set(&mut curve, Some(feature_curve(param)?))
+            }
             _ => Ok(false),
         })?;
         let curve = curve.unwrap_or(FeatureCurve::Saturation { pivot: None });
@@ -199,7 +208,10 @@ impl ScoreFunction {
             _ => return Ok(false),
         };
         if self.kind != FunctionKind::Weight {
-            return Err(malformed(format!("found [{}] beside another function: list several in [functions]", param.name)));
+            return Err(malformed(format!(
+                "found [{}] beside another function: list several in [functions]",
+                param.name
+            )));
         }
         set(&mut self.kind, kind)
     }
@@ -216,7 +228,12 @@ fn field_value_factor(body: Param) -> Result<FunctionKind, ApiError> {
             _ => return Err(param.refuse("")),
         }
     }
-    Ok(FunctionKind::FieldValue(FieldValueFactor { field: required(field, body.name, "field")?, factor, modifier, missing }))
+    Ok(FunctionKind::FieldValue(FieldValueFactor {
+        field: required(field, body.name, "field")?,
+        factor,
+        modifier,
+        missing,
+    }))
 }
 
 fn random_score(body: Param) -> Result<FunctionKind, ApiError> {

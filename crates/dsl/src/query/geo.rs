@@ -6,7 +6,7 @@ use skerry_model::ApiError;
 use skerry_model::geo::{GeoPoint, distance_meters};
 
 use super::parser::{Known, Parsed, Parser, list, set};
-use super::{QueryKind, invalid};
+use super::{MAX_CLAUSES, QueryKind, invalid};
 use crate::params::{Param, malformed, required};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,10 +18,33 @@ pub struct GeoQuery {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum GeoShape {
-    Circle { center: GeoPoint, meters: f64 },
+    Circle {
+        center: GeoPoint,
+        meters: f64,
+    },
     /// It crosses the date line if its left is east of its right.
-    Box { top_left: GeoPoint, bottom_right: GeoPoint },
+    Box {
+        top_left: GeoPoint,
+        bottom_right: GeoPoint,
+    },
     Polygon(Vec<GeoPoint>),
+}
+
+impl GeoShape {
+    pub(super) fn validate(&self) -> Result<(), ApiError> {
+        match self {
+            Self::Circle { meters, .. } if *meters <= 0.0 || !meters.is_finite() => {
+                Err(invalid("the distance must be above 0"))
+            }
+            Self::Box { top_left, bottom_right } if top_left.lat < bottom_right.lat => {
+                Err(invalid(format!("top is below bottom corner: {} vs. {}", top_left.lat, bottom_right.lat)))
+            }
+            Self::Polygon(points) if !(3..=MAX_CLAUSES).contains(&points.len()) => {
+                Err(invalid(format!("[geo_polygon] needs from 3 to {MAX_CLAUSES} points")))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Parser {
@@ -36,8 +59,7 @@ impl Parser {
         })?;
         let distance = required(distance, body.name, "distance")?;
         let meters = distance_meters(&format!("{distance}{unit}")).or_else(|| distance_meters(&distance));
-        let meters = meters.filter(|meters| *meters > 0.0 && meters.is_finite());
-        let meters = meters.ok_or_else(|| invalid(format!("[distance] must be above 0, like 12km, found [{distance}]")))?;
+        let meters = meters.ok_or_else(|| invalid(format!("[distance] must be like 12km, found [{distance}]")))?;
         let center = options.checked(GeoPoint::parse_unchecked(field.value)?)?;
         Ok(options.query(field, GeoShape::Circle { center, meters }))
     }
@@ -45,9 +67,6 @@ impl Parser {
     pub(super) fn geo_bounding_box(&mut self, body: Param) -> Parsed {
         let (field, options) = self.geo(body, |param| Ok(param.name == "type"))?;
         let (mut top_left, mut bottom_right) = bounding_box(field)?;
-        if top_left.lat < bottom_right.lat {
-            return Err(invalid(format!("top is below bottom corner: {} vs. {}", top_left.lat, bottom_right.lat)));
-        }
         let circles_the_globe = bottom_right.lon - top_left.lon >= 360.0;
         (top_left, bottom_right) = (options.checked(top_left)?, options.checked(bottom_right)?);
         if circles_the_globe {
@@ -60,14 +79,15 @@ impl Parser {
         let (field, options) = self.geo(body, |_| Ok(false))?;
         let points = field.only_member("list of points")?;
         let points = list(points, |point| options.checked(GeoPoint::parse_unchecked(point.value)?))?;
-        if points.len() < 3 || points.len() > super::MAX_CLAUSES {
-            return Err(invalid(format!("[geo_polygon] needs from 3 to {} points", super::MAX_CLAUSES)));
-        }
         Ok(options.query(field, GeoShape::Polygon(points)))
     }
 
     /// Finds the parameter that names the field, which is the one that is no option.
-    fn geo<'a>(&mut self, body: Param<'a>, mut own: impl FnMut(Param) -> Known) -> Result<(Param<'a>, Options), ApiError> {
+    fn geo<'a>(
+        &mut self,
+        body: Param<'a>,
+        mut own: impl FnMut(Param) -> Known,
+    ) -> Result<(Param<'a>, Options), ApiError> {
         let (mut field, mut options) = (None, Options::default());
         let methods = [("strict", false), ("coerce", true), ("ignore_malformed", true)];
         self.each(body, |param| match param.name {
@@ -98,7 +118,7 @@ impl Options {
 }
 
 /// Reads a box in any of its forms, as its top left and bottom right corners.
-pub(crate) fn bounding_box(body: Param) -> Result<(GeoPoint, GeoPoint), ApiError> {
+fn bounding_box(body: Param) -> Result<(GeoPoint, GeoPoint), ApiError> {
     let [mut top, mut left, mut bottom, mut right] = [None; 4];
     for param in body.members_of("geo_bounding_box")? {
         match param.name {
@@ -107,12 +127,17 @@ pub(crate) fn bounding_box(body: Param) -> Result<(GeoPoint, GeoPoint), ApiError
             "bottom" => bottom = Some(param.number()?),
             "right" => right = Some(param.number()?),
             "wkt" => {
-                let sides = envelope(&param.text()?).ok_or_else(|| param.expected("BBOX (left, right, top, bottom)"))?;
+                let sides =
+                    envelope(&param.text()?).ok_or_else(|| param.expected("BBOX (left, right, top, bottom)"))?;
                 [left, right, top, bottom] = sides.map(Some);
             }
             "top_left" | "top_right" | "bottom_left" | "bottom_right" => {
                 let (south_west, north_east) = corners(param.value)?;
-                if param.name.starts_with("top") { top = Some(north_east.lat) } else { bottom = Some(south_west.lat) }
+                if param.name.starts_with("top") {
+                    top = Some(north_east.lat)
+                } else {
+                    bottom = Some(south_west.lat)
+                }
                 if param.name.ends_with("left") { left = Some(south_west.lon) } else { right = Some(north_east.lon) }
             }
             _ => return Err(param.refuse("")),

@@ -36,7 +36,10 @@ pub enum Example {
     Text(String),
     /// Becomes a `Document` before it reaches a shard.
     Stored(StoredDocument),
-    Document { id: Option<String>, source: Value },
+    Document {
+        id: Option<String>,
+        source: Value,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,7 +122,10 @@ pub fn values_at<'a>(source: &'a Value, path: &str) -> Vec<&'a Value> {
     match source {
         Value::Array(elements) => elements.iter().flat_map(|element| values_at(element, path)).collect(),
         Value::Object(members) => {
-            let below = |key: &String| path.strip_prefix(key.as_str()).and_then(|rest| rest.strip_prefix('.').or(rest.is_empty().then_some("")));
+            let below = |key: &String| {
+                path.strip_prefix(key.as_str())
+                    .and_then(|rest| rest.strip_prefix('.').or(rest.is_empty().then_some("")))
+            };
             members.iter().filter_map(|(key, value)| Some(values_at(value, below(key)?))).flatten().collect()
         }
         Value::Null => Vec::new(),

@@ -11,8 +11,6 @@ mod terms;
 mod tests;
 mod text;
 
-use std::ops::Bound;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skerry_model::{ApiError, ErrorKind};
@@ -47,24 +45,42 @@ pub enum QueryKind {
     MultiMatch(Box<MultiMatchQuery>),
     QueryString(Box<QueryStringQuery>),
     MoreLikeThis(Box<MoreLikeThisQuery>),
-    Term { field: String, value: Value },
-    Terms { field: String, values: Vec<Value> },
+    Term {
+        field: String,
+        value: Value,
+    },
+    Terms {
+        field: String,
+        values: Vec<Value>,
+    },
     /// Becomes `Terms` before it reaches a shard.
     TermsLookup(Box<TermsLookup>),
     TermsSet(Box<TermsSetQuery>),
     Pattern(PatternQuery),
     Fuzzy(FuzzyQuery),
     Range(Box<RangeQuery>),
-    Exists { field: String },
+    Exists {
+        field: String,
+    },
     Ids(Vec<String>),
     Geo(GeoQuery),
     Bool(BoolQuery),
-    DisMax { queries: Vec<Query>, tie_breaker: f32 },
-    Boosting { positive: Box<Query>, negative: Box<Query>, negative_boost: f32 },
+    DisMax {
+        queries: Vec<Query>,
+        tie_breaker: f32,
+    },
+    Boosting {
+        positive: Box<Query>,
+        negative: Box<Query>,
+        negative_boost: f32,
+    },
     ConstantScore(Box<Query>),
     Nested(Box<NestedQuery>),
     FunctionScore(Box<FunctionScoreQuery>),
-    RankFeature { field: String, curve: FeatureCurve },
+    RankFeature {
+        field: String,
+        curve: FeatureCurve,
+    },
     DistanceFeature(Box<DistanceFeatureQuery>),
 }
 
@@ -137,6 +153,12 @@ impl Query {
         inner.into_iter().flat_map(Query::named).chain(own).collect()
     }
 
+    /// What a `nested` query has under `inner_hits`.
+    pub(crate) fn with_inner_hits(&self) -> Option<(&NestedQuery, &Value)> {
+        let QueryKind::Nested(nested) = &self.kind else { return None };
+        Some((nested, nested.inner_hits.as_ref()?))
+    }
+
     /// Whether it names documents that must be fetched before a shard can run it.
     pub fn has_lookups(&self) -> bool {
         match &self.kind {
@@ -148,37 +170,14 @@ impl Query {
         }
     }
 
-    /// Whether its results may change with the time of the search, or by chance.
-    pub fn uses_now(&self) -> bool {
-        let is_now = |literal: &Value| literal.as_str().is_some_and(|text| text.starts_with("now"));
-        let itself = match &self.kind {
-            QueryKind::Match(query) => is_now(&query.query),
-            QueryKind::MultiMatch(query) => is_now(&query.query),
-            QueryKind::QueryString(query) => query.query.replace('\\', "").contains("now"),
-            QueryKind::Term { value, .. } => is_now(value),
-            QueryKind::Terms { values, .. } => values.iter().any(is_now),
-            QueryKind::TermsSet(query) => query.terms.iter().any(is_now),
-            QueryKind::Range(query) => [&query.lower, &query.upper]
-                .iter()
-                .any(|bound| matches!(bound, Bound::Included(end) | Bound::Excluded(end) if is_now(end))),
-            QueryKind::DistanceFeature(query) => is_now(&query.origin),
-            QueryKind::FunctionScore(query) => query.functions.iter().any(|function| match &function.kind {
-                FunctionKind::Random { seed, .. } => seed.is_none(),
-                FunctionKind::Decay(decay) => decay.origin.as_ref().is_none_or(is_now),
-                FunctionKind::Weight | FunctionKind::FieldValue(_) => false,
-            }),
-            _ => false,
-        };
-        itself || self.children().into_iter().any(Query::uses_now)
-    }
-
     /// Checks what holds of every query, however it was built.
     pub(crate) fn validate(&self, depth: usize) -> Result<(), ApiError> {
         check_depth(depth)?;
         check_boost("boost", self.boost)?;
         match &self.kind {
             QueryKind::DisMax { tie_breaker, .. } => check_tie_breaker(Some(*tie_breaker))?,
-            QueryKind::MultiMatch(query) => query.fields.validate()?,
+            QueryKind::MultiMatch(query) => query.validate()?,
+            QueryKind::Geo(query) => query.shape.validate()?,
             QueryKind::QueryString(query) => query.fields.validate()?,
             QueryKind::Boosting { negative_boost, .. } => check_boost("negative_boost", *negative_boost)?,
             _ => {}

@@ -18,8 +18,8 @@ pub(super) type Parsed = Result<QueryKind, ApiError>;
 impl Query {
     /// Parses what a request has under `query`.
     pub fn parse(value: &Value) -> Result<Self, ApiError> {
-        let query = parse_query(Param::new("search", "query", value), 0)?;
-        query.validate(0).map(|()| query)
+        let query = parse_query(Param::new("search", "query", value), 1)?;
+        query.validate(1).map(|()| query)
     }
 }
 
@@ -169,7 +169,8 @@ pub(super) fn flags(param: Param, names: &[(&str, u16)]) -> Result<u16, ApiError
         return Ok(bits as u16);
     }
     param.text()?.split('|').map(str::trim).filter(|name| !name.is_empty()).try_fold(0, |bits, name| {
-        let found = names.iter().chain(&[("ALL", u16::MAX), ("NONE", 0)]).find(|flag| flag.0.eq_ignore_ascii_case(name));
+        let found =
+            names.iter().chain(&[("ALL", u16::MAX), ("NONE", 0)]).find(|flag| flag.0.eq_ignore_ascii_case(name));
         Ok(bits | found.ok_or_else(|| invalid(format!("[{name}] is not a known flag")))?.1)
     })
 }

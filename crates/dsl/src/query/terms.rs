@@ -260,16 +260,27 @@ impl Parser {
 
     pub(super) fn pattern(&mut self, body: Param, mut syntax: PatternSyntax) -> Parsed {
         let (mut ignores_case, mut rewrite) = (false, None);
-        let (field, value) = self.field_and_literal(body, &["value", body.name], |param| match (param.name, &mut syntax) {
-            ("case_insensitive", _) => set(&mut ignores_case, param.flag()?),
-            ("rewrite", _) => set(&mut rewrite, unless_null(param, |param| param.text()?.parse())?),
-            ("flags", PatternSyntax::Regexp(_)) if param.value == "" => Ok(true),
-            ("flags" | "flags_value", PatternSyntax::Regexp(options)) => set(&mut options.flags, flags(param, REGEXP_FLAGS)?),
-            ("max_determinized_states", PatternSyntax::Regexp(options)) => set(&mut options.max_states, param.count()?),
-            _ => Ok(false),
-        })?;
+        let (field, value) =
+            self.field_and_literal(body, &["value", body.name], |param| match (param.name, &mut syntax) {
+                ("case_insensitive", _) => set(&mut ignores_case, param.flag()?),
+                ("rewrite", _) => set(&mut rewrite, unless_null(param, |param| param.text()?.parse())?),
+                ("flags", PatternSyntax::Regexp(_)) if param.value == "" => Ok(true),
+                ("flags" | "flags_value", PatternSyntax::Regexp(options)) => {
+                    set(&mut options.flags, flags(param, REGEXP_FLAGS)?)
+                }
+                ("max_determinized_states", PatternSyntax::Regexp(options)) => {
+                    set(&mut options.max_states, param.count()?)
+                }
+                _ => Ok(false),
+            })?;
         let value = Param::new(body.name, "value", &value).text()?;
-        Ok(QueryKind::Pattern(PatternQuery { field, value, syntax, ignores_case, rewrite: rewrite.unwrap_or_default() }))
+        Ok(QueryKind::Pattern(PatternQuery {
+            field,
+            value,
+            syntax,
+            ignores_case,
+            rewrite: rewrite.unwrap_or_default(),
+        }))
     }
 
     pub(super) fn fuzzy(&mut self, body: Param) -> Parsed {
@@ -278,7 +289,12 @@ impl Parser {
             "fuzziness" => set(&mut fuzziness, param.text()?.parse()?),
             _ => options.take(param),
         })?;
-        Ok(QueryKind::Fuzzy(FuzzyQuery { field, value: Param::new("fuzzy", "value", &value).text()?, fuzziness, options }))
+        Ok(QueryKind::Fuzzy(FuzzyQuery {
+            field,
+            value: Param::new("fuzzy", "value", &value).text()?,
+            fuzziness,
+            options,
+        }))
     }
 
     pub(super) fn range(&mut self, body: Param) -> Parsed {
@@ -312,7 +328,10 @@ impl Parser {
 
     pub(super) fn ids(&mut self, body: Param) -> Parsed {
         let mut ids = Vec::new();
-        self.each(body, |param| if param.name == "values" { set(&mut ids, list(param, Param::text)?) } else { Ok(false) })?;
+        self.each(
+            body,
+            |param| if param.name == "values" { set(&mut ids, list(param, Param::text)?) } else { Ok(false) },
+        )?;
         Ok(QueryKind::Ids(ids))
     }
 }

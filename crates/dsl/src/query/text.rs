@@ -172,6 +172,20 @@ impl TextOptions {
     }
 }
 
+impl MultiMatchQuery {
+    pub(super) fn validate(&self) -> Result<(), ApiError> {
+        use MultiMatchKind::*;
+        let Self { fields, options, .. } = self;
+        if options.fuzziness.is_some() && matches!(fields.kind, CrossFields | Phrase | PhrasePrefix) {
+            return Err(malformed("[fuzziness] is not allowed for the types cross_fields, phrase and phrase_prefix"));
+        }
+        if options.slop > 0 && fields.kind == BoolPrefix {
+            return Err(malformed("[slop] not allowed for type [bool_prefix]"));
+        }
+        fields.validate()
+    }
+}
+
 impl SearchedFields {
     /// Reads `title` or `title^3`.
     pub fn boosted(text: &str) -> Result<(String, f32), ApiError> {
@@ -209,20 +223,15 @@ impl Parser {
     }
 
     pub(super) fn multi_match(&mut self, body: Param) -> Parsed {
-        use MultiMatchKind::*;
         let (mut query, mut fields, mut options) = (None, SearchedFields::default(), TextOptions::default());
         self.each(body, |param| match param.name {
             "query" => set(&mut query, Some(param.scalar()?)),
             "default_operator" | "phrase_slop" => Ok(false),
             _ => Ok(fields.take(param)? || options.take(param)?),
         })?;
-        if options.fuzziness.is_some() && matches!(fields.kind, CrossFields | Phrase | PhrasePrefix) {
-            return Err(malformed("[fuzziness] is not allowed for the types cross_fields, phrase and phrase_prefix"));
-        }
-        if options.slop > 0 && fields.kind == BoolPrefix {
-            return Err(malformed("[slop] not allowed for type [bool_prefix]"));
-        }
-        Ok(QueryKind::MultiMatch(MultiMatchQuery { query: required(query, body.name, "query")?, fields, options }.into()))
+        Ok(QueryKind::MultiMatch(
+            MultiMatchQuery { query: required(query, body.name, "query")?, fields, options }.into(),
+        ))
     }
 
     pub(super) fn query_string(&mut self, body: Param) -> Parsed {
@@ -249,7 +258,8 @@ impl Parser {
 
     pub(super) fn simple_query_string(&mut self, body: Param) -> Parsed {
         use simple_flags::*;
-        let names = ["AND", "NOT", "OR", "PREFIX", "PHRASE", "PRECEDENCE", "ESCAPE", "WHITESPACE", "FUZZY", "NEAR", "SLOP"];
+        let names =
+            ["AND", "NOT", "OR", "PREFIX", "PHRASE", "PRECEDENCE", "ESCAPE", "WHITESPACE", "FUZZY", "NEAR", "SLOP"];
         let bits = [AND, NOT, OR, PREFIX, PHRASE, PRECEDENCE, ESCAPE, WHITESPACE, FUZZY, NEAR, NEAR];
         let named: Vec<_> = names.into_iter().zip(bits).collect();
         let mut query = QueryStringQuery { simple_flags: Some(u16::MAX), ..Default::default() };

@@ -13,6 +13,7 @@ mod health;
 mod ids;
 mod indices;
 mod load;
+mod lookups;
 mod maintenance;
 mod primary;
 mod reads;

@@ -80,6 +80,6 @@ fn key_of(OpenShard { search, shard, reader }: &OpenShard) -> Option<Key> {
     }
     let encoded = rmp_serde::to_vec(&(request, shard)).ok()?;
     // The time may be named in a query, an aggregation or an alias's filter. Any text that could name it is enough.
-    let may_vary = memchr::memmem::find(&encoded, b"now").is_some();
+    let may_vary = ["now", "Random"].iter().any(|word| memchr::memmem::find(&encoded, word.as_bytes()).is_some());
     (!may_vary).then_some((shard.id, encoded))
 }

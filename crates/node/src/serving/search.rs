@@ -196,6 +196,7 @@ impl Server {
         if result.as_ref().is_err_and(|error| error.kind == ErrorKind::Internal) {
             self.look_for_damage(open);
         }
+        interrupt.check()?;
         Ok((result?, started.elapsed().as_micros() as u64))
     }
 

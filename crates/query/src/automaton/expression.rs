@@ -114,8 +114,14 @@ impl Expressions {
         self.set(parts, Expression::All, |part| if let Expression::All(inner) = part { Some(inner) } else { None })
     }
 
-    fn set(&mut self, parts: Vec<Id>, make: fn(Vec<Id>) -> Expression, same: fn(&Expression) -> Option<&Vec<Id>>) -> Id {
-        let flattened = parts.iter().flat_map(|id| same(&self.all[*id as usize]).map_or(std::slice::from_ref(id), |inner| inner));
+    fn set(
+        &mut self,
+        parts: Vec<Id>,
+        make: fn(Vec<Id>) -> Expression,
+        same: fn(&Expression) -> Option<&Vec<Id>>,
+    ) -> Id {
+        let flattened =
+            parts.iter().flat_map(|id| same(&self.all[*id as usize]).map_or(std::slice::from_ref(id), |inner| inner));
         let mut parts: Vec<Id> = flattened.copied().collect();
         self.work += parts.len();
         parts.sort_unstable();
@@ -154,7 +160,9 @@ impl Expressions {
             }
             Expression::Any(parts) => self.derive_each(parts, byte, depth).map(|parts| self.any(parts))?,
             Expression::All(parts) => self.derive_each(parts, byte, depth).map(|parts| self.all(parts))?,
-            Expression::Not(inner) => self.derive(inner, byte, depth + 1).map(|inner| self.intern(Expression::Not(inner)))?,
+            Expression::Not(inner) => {
+                self.derive(inner, byte, depth + 1).map(|inner| self.intern(Expression::Not(inner)))?
+            }
         };
         self.derivatives.insert((id, byte), derivative);
         Some(derivative)
@@ -177,7 +185,8 @@ impl Expressions {
         }
         starts.sort_unstable();
         starts.dedup();
-        let columns = std::array::from_fn(|byte| (starts.partition_point(|&start| usize::from(start) <= byte) - 1) as u8);
+        let columns =
+            std::array::from_fn(|byte| (starts.partition_point(|&start| usize::from(start) <= byte) - 1) as u8);
         let mut states: IndexSet<Id, foldhash::fast::RandomState> = [NOTHING].into_iter().collect();
         let (start, mut table) = (states.insert_full(root).0 as u32, Vec::new());
         let too_complex = format!("more than [{}] states would be needed: it is too complex", self.max_states);
@@ -211,7 +220,8 @@ impl Automaton for Dfa {
 
     #[inline]
     fn step(&self, state: u32, byte: u8) -> Option<u32> {
-        Some(self.table[state as usize * self.width + usize::from(self.columns[usize::from(byte)])]).filter(|&next| next != 0)
+        Some(self.table[state as usize * self.width + usize::from(self.columns[usize::from(byte)])])
+            .filter(|&next| next != 0)
     }
 
     fn accepts(&self, state: u32) -> bool {

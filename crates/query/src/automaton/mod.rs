@@ -48,8 +48,10 @@ impl Pattern {
             _ => RegexpOptions::default(),
         };
         let mut expressions = Expressions::new(options.max_states);
-        let dfa = syntax::parse(text, syntax, ignores_case, &mut expressions).and_then(|root| expressions.determinize(root));
-        let refuse = |fault| ErrorKind::QueryShard.because(format!("failed to create query: in [{text:.100}], {fault}"));
+        let dfa =
+            syntax::parse(text, syntax, ignores_case, &mut expressions).and_then(|root| expressions.determinize(root));
+        let refuse =
+            |fault| ErrorKind::QueryShard.because(format!("failed to create query: in [{text:.100}], {fault}"));
         Ok(Self { source, dfa: Some(dfa.map_err(refuse)?) })
     }
 

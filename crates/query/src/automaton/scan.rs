@@ -24,7 +24,11 @@ pub struct Scan<'a, 's> {
 }
 
 impl<'a, 's> Scan<'a, 's> {
-    pub(super) fn new(reader: &'a FieldReader, prefix: &'s [u8], automaton: Option<&'s dyn Automaton>) -> Result<Self, ApiError> {
+    pub(super) fn new(
+        reader: &'a FieldReader,
+        prefix: &'s [u8],
+        automaton: Option<&'s dyn Automaton>,
+    ) -> Result<Self, ApiError> {
         let cursor = reader.terms(Bound::Included(prefix), Bound::Unbounded)?;
         let states = automaton.iter().map(|automaton| automaton.start()).collect();
         Ok(Self { reader, cursor, prefix, automaton, wanted: Vec::new(), walked: Vec::new(), states })

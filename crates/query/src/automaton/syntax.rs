@@ -182,7 +182,8 @@ impl<'t> Parser<'t> {
                 continue;
             }
             self.take('\\');
-            let last = Some(self.next()?).filter(|last| first <= *last).ok_or("a range of characters runs backwards")?;
+            let last =
+                Some(self.next()?).filter(|last| first <= *last).ok_or("a range of characters runs backwards")?;
             members.push(self.out.chars(first, last));
         }
         Ok(self.one_of(members, is_negated))

@@ -43,7 +43,8 @@ impl Display for Clause<'_> {
                     Occur::Should => "",
                     Occur::MustNot => "-",
                 };
-                let all = joined(clauses.iter().map(|(occur, clause)| format!("{}{}", sign(*occur), enclosed(clause))), " ");
+                let all =
+                    joined(clauses.iter().map(|(occur, clause)| format!("{}{}", sign(*occur), enclosed(clause))), " ");
                 if *minimum > 0 { write!(f, "({all})~{minimum}") } else { all.fmt(f) }
             }
             Self::DisMax(clauses, tie_breaker) => dis_max(f, clauses.iter().map(enclosed), *tie_breaker),
@@ -94,7 +95,8 @@ impl Display for Filter<'_> {
                     u64::MIN | u64::MAX => "*".to_owned(),
                     _ => field.kind.plain_value(value).to_string(),
                 };
-                let ranges = set.ranges().iter().map(|range| format!("[{} TO {}]", end(*range.start()), end(*range.end())));
+                let ranges =
+                    set.ranges().iter().map(|range| format!("[{} TO {}]", end(*range.start()), end(*range.end())));
                 write!(f, "{}:{}", field.path, joined(ranges, " "))
             }
             Self::Terms(field, terms) => {

@@ -17,7 +17,8 @@ pub enum Origin {
 }
 
 fn misfit(field: &Field, what: &str, text: &str) -> ApiError {
-    ErrorKind::Parsing.because(format!("[{text:.100}] is no {what} for [{}], of type [{}]", field.path, field.type_name))
+    ErrorKind::Parsing
+        .because(format!("[{text:.100}] is no {what} for [{}], of type [{}]", field.path, field.type_name))
 }
 
 impl Origin {

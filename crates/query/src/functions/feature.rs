@@ -23,7 +23,10 @@ pub struct Feature<'a> {
 enum Kind {
     /// A saturation has its pivot.
     Rank(FeatureCurve),
-    Distance { origin: Origin, pivot: f64 },
+    Distance {
+        origin: Origin,
+        pivot: f64,
+    },
 }
 
 struct DefaultPivot(f32);
@@ -34,9 +37,9 @@ impl<'a> Feature<'a> {
             (FieldKind::RankFeature { positive_impact: false }, FeatureCurve::Log { .. }) => {
                 return Err(cannot_plan(format_args!("[log] cannot score [{}], whose impact is negative", field.path)));
             }
-            (FieldKind::RankFeature { .. }, FeatureCurve::Saturation { pivot: None }) => {
-                FeatureCurve::Saturation { pivot: Some(snapshot.derived(&*field, || default_pivot(&field, snapshot))?.0) }
-            }
+            (FieldKind::RankFeature { .. }, FeatureCurve::Saturation { pivot: None }) => FeatureCurve::Saturation {
+                pivot: Some(snapshot.derived(&*field, || default_pivot(&field, snapshot))?.0),
+            },
             (FieldKind::RankFeature { .. }, curve) => curve,
             _ => return Err(wrong_type(&field, "rank_feature", "rank_feature")),
         };
@@ -64,7 +67,9 @@ impl<'a> Feature<'a> {
         match self.kind {
             Kind::Distance { ref origin, pivot } => (wide_boost * (pivot / (pivot + origin.distance(encoded)))) as f32,
             Kind::Rank(FeatureCurve::Linear) => (boost * value).min(f32::MAX),
-            Kind::Rank(FeatureCurve::Log { scaling_factor }) => (wide_boost * f64::from(scaling_factor + value).ln()) as f32,
+            Kind::Rank(FeatureCurve::Log { scaling_factor }) => {
+                (wide_boost * f64::from(scaling_factor + value).ln()) as f32
+            }
             Kind::Rank(FeatureCurve::Saturation { pivot }) => {
                 let pivot = pivot.unwrap_or(1.0);
                 boost * (1.0 - pivot / (value + pivot))

@@ -24,8 +24,16 @@ enum Kind {
     Weight,
     FieldValue(FieldValueFactor),
     /// Without a field, it goes by each document's id.
-    Random { seed: u64 },
-    Decay { origin: Origin, offset: f64, curve: DecayCurve, steepness: f64, mode: Combine },
+    Random {
+        seed: u64,
+    },
+    Decay {
+        origin: Origin,
+        offset: f64,
+        curve: DecayCurve,
+        steepness: f64,
+        mode: Combine,
+    },
 }
 
 fn invalid(reason: String) -> ApiError {
@@ -40,7 +48,8 @@ impl<'a> Function<'a> {
     pub fn new(function: &ScoreFunction, shard: &ShardContext<'a>) -> Result<Self, ApiError> {
         let mapping = &shard.schema.mapping;
         let mapped = |name: &str| {
-            let field = mapping.resolve(name).map(FieldRef::from).ok_or_else(|| invalid(format!("unknown field [{name}]")))?;
+            let field =
+                mapping.resolve(name).map(FieldRef::from).ok_or_else(|| invalid(format!("unknown field [{name}]")))?;
             if !name.starts_with('_') {
                 field_with_values(mapping, name, "[function_score]")?;
             }
@@ -48,12 +57,19 @@ impl<'a> Function<'a> {
         };
         let (field, kind) = match &function.kind {
             FunctionKind::Weight => (None, Kind::Weight),
-            FunctionKind::FieldValue(factor) if factor.missing.is_some() && mapping.resolve(&factor.field).is_none() => {
+            FunctionKind::FieldValue(factor)
+                if factor.missing.is_some() && mapping.resolve(&factor.field).is_none() =>
+            {
                 (None, Kind::FieldValue(factor.clone()))
             }
             FunctionKind::FieldValue(factor) => match mapped(&factor.field)? {
                 field if field.kind.is_numeric() => (Some(field), Kind::FieldValue(factor.clone())),
-                _ => return Err(invalid(format!("[field_value_factor] needs a number, which [{}] is not", factor.field))),
+                _ => {
+                    return Err(invalid(format!(
+                        "[field_value_factor] needs a number, which [{}] is not",
+                        factor.field
+                    )));
+                }
             },
             FunctionKind::Random { seed, field } => {
                 let seed = seed.as_ref().map_or(shard.now_ms, |seed| xxh3_64(seed.as_bytes()));
@@ -102,7 +118,10 @@ impl<'a> Function<'a> {
                 let values = bound.column.into_iter().flat_map(|column| column.values_of(doc));
                 let distances = values.map(|value| (origin.distance(value) - offset).max(0.0));
                 let step = if *mode == Combine::Avg { Combine::Sum } else { *mode };
-                let (total, count) = distances.map(|one| (one, 1.0)).reduce(|a, b| (combined(step, a.0, b.0), a.1 + b.1)).unwrap_or((0.0, 1.0));
+                let (total, count) = distances
+                    .map(|one| (one, 1.0))
+                    .reduce(|a, b| (combined(step, a.0, b.0), a.1 + b.1))
+                    .unwrap_or((0.0, 1.0));
                 let distance = if *mode == Combine::Avg { total / count } else { total };
                 match curve {
                     DecayCurve::Gauss => (0.5 * distance.powi(2) / steepness).exp(),
@@ -137,7 +156,8 @@ impl Kind {
 
 fn field_value(function: &FieldValueFactor, value: Option<f64>) -> Result<f64, ApiError> {
     let FieldValueFactor { field, factor, modifier, missing } = function;
-    let value = value.or(*missing).ok_or_else(|| invalid(format!("Missing value for field [{field}]: set [missing]")))?;
+    let value =
+        value.or(*missing).ok_or_else(|| invalid(format!("Missing value for field [{field}]: set [missing]")))?;
     let scaled = value * f64::from(*factor);
     let result = match *modifier {
         Modifier::None => scaled,
@@ -151,7 +171,9 @@ fn field_value(function: &FieldValueFactor, value: Option<f64>) -> Result<f64, A
     if result >= 0.0 {
         return Ok(result);
     }
-    Err(invalid(format!("[field_value_factor] must not give a negative score, but gave [{result}] for [{field}: {value}]")))
+    Err(invalid(format!(
+        "[field_value_factor] must not give a negative score, but gave [{result}] for [{field}: {value}]"
+    )))
 }
 
 impl Display for Function<'_> {

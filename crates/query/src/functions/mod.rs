@@ -92,7 +92,10 @@ impl<'a> FunctionScore<'a> {
         }
         match combined(self.boost_mode, self.factor(tally), query_score.into()) as f32 {
             score if score >= 0.0 => Ok(score.min(f32::MAX)),
-            score => Err(ErrorKind::IllegalArgument.because(format!("function score query returned an invalid score: {score}"))),
+            score => {
+                Err(ErrorKind::IllegalArgument
+                    .because(format!("function score query returned an invalid score: {score}")))
+            }
         }
     }
 }

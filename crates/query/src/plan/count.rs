@@ -19,7 +19,9 @@ impl<'a> Node<'a> {
             Self::Bool(bool) if bool.is_disjunction() => Some(&bool.optional),
             Self::DisMax(nodes, _) => Some(nodes),
             Self::Constant(inner, _) => Some(std::slice::from_ref(inner)),
-            Self::Function(function) if function.scoring.min_score == NO_FLOOR => Some(std::slice::from_ref(&function.query)),
+            Self::Function(function) if function.scoring.min_score == NO_FLOOR => {
+                Some(std::slice::from_ref(&function.query))
+            }
             _ => None,
         }
     }
@@ -30,7 +32,13 @@ impl<'a> Node<'a> {
             Self::Filter(Filter::All, _) => segment.live_docs(),
             Self::Term(term, _) => term.by_segment[number]
                 .map_or(0, |term| term.doc_freq().saturating_sub(segment.max_doc() - segment.live_docs())),
-            _ => self.alternatives().into_iter().flatten().map(|node| node.least_count(number, segment)).max().unwrap_or(0),
+            _ => self
+                .alternatives()
+                .into_iter()
+                .flatten()
+                .map(|node| node.least_count(number, segment))
+                .max()
+                .unwrap_or(0),
         }
     }
 

@@ -35,9 +35,11 @@ impl<'a> InSegment<'a> {
             }
             Node::Words(words, Some(bm25)) => self.explain_words(words, bm25, doc),
             Node::Term(..) | Node::Words(..) => leaf(format!("match on required clause, {}", summary(node))),
-            Node::Bool(bool) => {
-                Ok(Explanation::of(score, "sum of:", self.explain_matches(bool.required.iter().chain(&bool.optional), doc)?))
-            }
+            Node::Bool(bool) => Ok(Explanation::of(
+                score,
+                "sum of:",
+                self.explain_matches(bool.required.iter().chain(&bool.optional), doc)?,
+            )),
             Node::DisMax(nodes, 0.0) => Ok(Explanation::of(score, "max of:", self.explain_matches(nodes, doc)?)),
             Node::DisMax(nodes, tie_breaker) => {
                 let description = format!("max plus {tie_breaker:?} times others of:");
@@ -50,7 +52,11 @@ impl<'a> InSegment<'a> {
         }
     }
 
-    fn explain_matches<'n>(self, nodes: impl IntoIterator<Item = &'n Node<'a>>, doc: Doc) -> Result<Vec<Explanation>, ApiError>
+    fn explain_matches<'n>(
+        self,
+        nodes: impl IntoIterator<Item = &'n Node<'a>>,
+        doc: Doc,
+    ) -> Result<Vec<Explanation>, ApiError>
     where
         'a: 'n,
     {
@@ -69,11 +75,14 @@ impl<'a> InSegment<'a> {
 
     fn explain_failed_bool(self, bool: &Bool<'a>, doc: Doc) -> Explained {
         let mut details = Vec::new();
-        for (nodes, is_wanted, fault) in [(&bool.required, true, "no match on required"), (&bool.excluded, false, "match on prohibited")] {
+        for (nodes, is_wanted, fault) in
+            [(&bool.required, true, "no match on required"), (&bool.excluded, false, "match on prohibited")]
+        {
             for node in nodes {
                 let explanation = self.explain(node, doc)?;
                 if explanation.is_match != is_wanted {
-                    details.push(Explanation::no_match(format!("{fault} clause ({})", summary(node)), vec![explanation]));
+                    details
+                        .push(Explanation::no_match(format!("{fault} clause ({})", summary(node)), vec![explanation]));
                 }
             }
         }
@@ -102,7 +111,8 @@ impl<'a> InSegment<'a> {
             (best, count) = (if child.0 > best.0 { child } else { best }, count + 1);
         }
         let (first, last, mode) = (range.start, range.end - 1, join.mode);
-        let description = format!("Score based on {count} child docs in range from {first} to {last}, using score mode {mode:?}");
+        let description =
+            format!("Score based on {count} child docs in range from {first} to {last}, using score mode {mode:?}");
         Ok(Explanation::of(score, description, vec![self.explain(children, best.1)?]))
     }
 
@@ -112,7 +122,11 @@ impl<'a> InSegment<'a> {
             if scoring.wants_more(tally) && self.score(filter, doc)?.is_some() {
                 let value = function.value(&function.bind(self.segment)?, doc)?;
                 scoring.add(&mut tally, function, value);
-                applied.push(Explanation::of(value as f32, format!("{function}, where {}", summary(filter)), Vec::new()));
+                applied.push(Explanation::of(
+                    value as f32,
+                    format!("{function}, where {}", summary(filter)),
+                    Vec::new(),
+                ));
             }
         }
         let description = match scoring.boost_mode {
@@ -131,10 +145,14 @@ impl<'a> InSegment<'a> {
 impl<'a> Words<'a> {
     fn clause(&self) -> Clause<'a> {
         let field = self.distinct[0][0].field.clone();
-        let place = |&(word, offset): &(usize, u32)| (offset, self.distinct[word].iter().map(|term| term.text.clone()).collect::<Vec<_>>());
+        let place = |&(word, offset): &(usize, u32)| {
+            (offset, self.distinct[word].iter().map(|term| term.text.clone()).collect::<Vec<_>>())
+        };
         let mut places: Vec<_> = self.words.iter().map(place).collect();
         match &mut places[..] {
-            [(_, texts)] if texts.len() == 1 => Clause::Term(crate::clause::TermClause { field, text: texts.remove(0) }),
+            [(_, texts)] if texts.len() == 1 => {
+                Clause::Term(crate::clause::TermClause { field, text: texts.remove(0) })
+            }
             [(_, texts)] => Clause::Synonyms(field, std::mem::take(texts)),
             _ => Clause::Phrase(PhraseClause { field, places, slop: self.slop }),
         }
@@ -143,14 +161,18 @@ impl<'a> Words<'a> {
 
 /// Names a node by what it looks for.
 fn summary(node: &Node) -> String {
-    let each = |sign: &str, nodes: &[Node]| nodes.iter().map(|node| format!("{sign}{}", summary(node))).collect::<Vec<_>>();
+    let each =
+        |sign: &str, nodes: &[Node]| nodes.iter().map(|node| format!("{sign}{}", summary(node))).collect::<Vec<_>>();
     match node {
         Node::Nothing => Clause::Nothing.to_string(),
         Node::Filter(filter, _) => filter.to_string(),
         Node::Term(term, _) => format!("{}:{}", term.field.path, term.text),
         Node::Words(words, _) => words.clause().to_string(),
         Node::Bool(bool) => {
-            format!("({})", [each("+", &bool.required), each("", &bool.optional), each("-", &bool.excluded)].concat().join(" "))
+            format!(
+                "({})",
+                [each("+", &bool.required), each("", &bool.optional), each("-", &bool.excluded)].concat().join(" ")
+            )
         }
         Node::DisMax(nodes, _) => format!("({})", each("", nodes).join(" | ")),
         Node::Constant(inner, _) | Node::Nested(inner, _) => summary(inner),

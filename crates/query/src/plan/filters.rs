@@ -121,7 +121,8 @@ impl<'a> InSegment<'a> {
     fn in_area(self, column: &'a Column, area: Rc<Area>) -> Option<BoxedScorer<'a>> {
         let in_band = self.in_column(column, Rc::new(ValueSet::new(vec![area.band.clone()])))?;
         let check = move |docs: &[Doc], scores: &mut [f32], _: &mut Helpers<'a>| {
-            let outside = docs.iter().zip(scores).filter(|(doc, _)| !column.values_of(**doc).any(|point| area.contains(point)));
+            let outside =
+                docs.iter().zip(scores).filter(|(doc, _)| !column.values_of(**doc).any(|point| area.contains(point)));
             outside.for_each(|(_, score)| *score = NO_MATCH);
         };
         Some(Rescored::boxed(in_band, Vec::new(), |_| 0.0, check))

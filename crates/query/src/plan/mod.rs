@@ -35,7 +35,12 @@ impl<'a> Plan<'a> {
     }
 
     /// Plans a query over the nested documents of one path, or over top-level ones if there is none.
-    pub fn within(path: Option<&str>, query: &Query, shard: &ShardContext<'a>, needs_scores: bool) -> Result<Self, ApiError> {
+    pub fn within(
+        path: Option<&str>,
+        query: &Query,
+        shard: &ShardContext<'a>,
+        needs_scores: bool,
+    ) -> Result<Self, ApiError> {
         let mut clause = translate(query, shard, path)?;
         if let Some(path) = path {
             clause = at_level(clause, path);
@@ -57,28 +62,6 @@ impl<'a> Plan<'a> {
     /// Whether it is sure to match every live document of every segment.
     pub fn matches_all(&self) -> bool {
         matches!(self.root, Node::Filter(Filter::All, _))
-    }
-
-    /// Whether the mapping, or the span of the shard's dates, rules out any match.
-    pub fn matches_nothing(&self) -> bool {
-        self.rules_out(&self.clause)
-    }
-
-    fn rules_out(&self, clause: &Clause) -> bool {
-        match clause {
-            Clause::Nothing => true,
-            Clause::Filter(Filter::Numbers(field, set)) if field.kind.date_format().is_some() => {
-                self.shard.snapshot.segments().iter().all(|segment| match segment.column(&**field) {
-                    Ok(Some(column)) => set.overlapping(&(column.min()..=column.max())).is_empty(),
-                    other => other.is_ok(),
-                })
-            }
-            Clause::Boost(inner, _) | Clause::Constant(inner) => self.rules_out(inner),
-            Clause::Bool(clauses, _) => {
-                clauses.iter().any(|(occur, inner)| matches!(occur, Occur::Must | Occur::Filter) && self.rules_out(inner))
-            }
-            _ => false,
-        }
     }
 
     /// How many documents match in a segment. It may stop at any number above `limit`.

@@ -9,12 +9,12 @@ use skerry_model::ApiError;
 use skerry_model::mapping::{Field, FieldKind, encode_i64};
 
 use super::{Bool, Covering, Function, Node, ShardTerm, Words, at_level};
+use crate::ShardContext;
 use crate::bm25::{Bm25, FieldScoring};
 use crate::clause::{Blend, Clause, FieldRef, Filter, Join, Occur, PhraseClause, TermClause};
 use crate::scorer::{MAX_WINDOW, NO_FLOOR, ValueSet, Window};
 use crate::statistics::{FieldTotals, Statistics};
 use crate::translate::{BOOLEAN_TERMS, cannot_plan};
-use crate::ShardContext;
 
 /// Leaves room for every clause's score to be added up without overflow.
 const MAX_BOOST: f32 = 1e30;
@@ -50,7 +50,9 @@ impl<'a> Planner<'a> {
         match clause {
             Clause::Nothing => Ok(Node::Nothing),
             Clause::Filter(filter) => Ok(Node::Filter(filter.clone(), boost.unwrap_or(0.0))),
-            Clause::Term(term) => self.look_up(&term.field, &term.text).and_then(|term| self.term(term.doc_freq, term, boost)),
+            Clause::Term(term) => {
+                self.look_up(&term.field, &term.text).and_then(|term| self.term(term.doc_freq, term, boost))
+            }
             Clause::Synonyms(field, texts) => self.synonyms(field, texts, boost),
             Clause::Phrase(phrase) => self.phrase(phrase, boost),
             Clause::Blended(terms, blend) => self.blended(terms, *blend, boost),
@@ -60,7 +62,9 @@ impl<'a> Planner<'a> {
             Clause::Constant(inner) => Ok(constant(self.node(inner, None)?, boost)),
             Clause::Covering(clauses, field) => self.covering(clauses, field, boost),
             Clause::Nested(inner, join) => self.nested(inner, join, boost),
-            Clause::Function(query, _, scoring) if boost.is_none() && scoring.min_score == NO_FLOOR => self.node(query, None),
+            Clause::Function(query, _, scoring) if boost.is_none() && scoring.min_score == NO_FLOOR => {
+                self.node(query, None)
+            }
             Clause::Function(query, filters, scoring) => {
                 let filters = filters.iter().map(|filter| self.node(filter.as_ref().unwrap_or(&Clause::ALL), None));
                 let filters = filters.collect::<Result<_, _>>()?;
@@ -125,7 +129,10 @@ impl<'a> Planner<'a> {
         if term.field.kind == FieldKind::Boolean {
             let value = encode_i64((term.text == BOOLEAN_TERMS[1]).into());
             let score = self.bm25(&term.field, [doc_freq].into(), boost)?.map_or(0.0, |bm25| bm25.score(1.0, 1));
-            return Ok(Node::Filter(Filter::Numbers(term.field.clone(), Rc::new(ValueSet::new(vec![value..=value]))), score));
+            return Ok(Node::Filter(
+                Filter::Numbers(term.field.clone(), Rc::new(ValueSet::new(vec![value..=value]))),
+                score,
+            ));
         }
         if term.by_segment.iter().all(Option::is_none) {
             return Ok(Node::Nothing);
@@ -200,7 +207,8 @@ impl<'a> Planner<'a> {
             return Ok(term.clone());
         }
         let segments = self.shard.snapshot.segments().iter();
-        let by_segment = segments.map(|segment| segment.field(&**field)?.map_or(Ok(None), |reader| reader.term(text.as_bytes())));
+        let by_segment =
+            segments.map(|segment| segment.field(&**field)?.map_or(Ok(None), |reader| reader.term(text.as_bytes())));
         let by_segment = by_segment.collect::<Result<Vec<_>, _>>()?;
         let doc_freq = match self.shared_totals(field).and_then(|totals| totals.doc_freqs.get(text)) {
             Some(&doc_freq) => doc_freq,
@@ -235,7 +243,11 @@ fn any_of(optional: Vec<Node>) -> Node {
 
 fn dis_max(mut nodes: Vec<Node>, tie_breaker: f32, boost: Boost) -> Node {
     nodes.retain(|node| !node.is_nothing());
-    if nodes.len() < 2 || tie_breaker == 1.0 || boost.is_none() { any_of(nodes) } else { Node::DisMax(nodes, tie_breaker) }
+    if nodes.len() < 2 || tie_breaker == 1.0 || boost.is_none() {
+        any_of(nodes)
+    } else {
+        Node::DisMax(nodes, tie_breaker)
+    }
 }
 
 fn constant(filter: Node, boost: Boost) -> Node {
@@ -273,5 +285,9 @@ fn boolean_totals(snapshot: &Snapshot, field: &Field) -> Result<FieldTotals, Api
         }
     }
     let total_tokens = doc_freqs.iter().sum();
-    Ok(FieldTotals { doc_count, total_tokens, doc_freqs: BOOLEAN_TERMS.map(str::to_owned).into_iter().zip(doc_freqs).collect() })
+    Ok(FieldTotals {
+        doc_count,
+        total_tokens,
+        doc_freqs: BOOLEAN_TERMS.map(str::to_owned).into_iter().zip(doc_freqs).collect(),
+    })
 }

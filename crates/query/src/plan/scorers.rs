@@ -47,7 +47,12 @@ impl<'a> InSegment<'a> {
             Node::Covering(covering) => self.covering(covering),
             Node::Nested(children, join) => {
                 let Some(children) = self.scorer(children)? else { return Ok(None) };
-                Ok(Some(Box::new(NestedScorer::new(children, self.segment.level(join.parent.as_deref())?, join.mode, max_doc))))
+                Ok(Some(Box::new(NestedScorer::new(
+                    children,
+                    self.segment.level(join.parent.as_deref())?,
+                    join.mode,
+                    max_doc,
+                ))))
             }
             Node::Function(function) => self.function(function),
             Node::Feature(feature, boost) => self.feature(feature.clone(), *boost),
@@ -75,7 +80,14 @@ impl<'a> InSegment<'a> {
         }
         let cursors = words.distinct.iter().flat_map(|terms| self.cursors(terms)).collect();
         let norms = self.norms(&words.distinct[0][0].field)?;
-        Ok(Some(Box::new(PhraseScorer::new(cursors, &words.words, words.slop, norms, bm25.clone(), self.segment.max_doc()))))
+        Ok(Some(Box::new(PhraseScorer::new(
+            cursors,
+            &words.words,
+            words.slop,
+            norms,
+            bm25.clone(),
+            self.segment.max_doc(),
+        ))))
     }
 
     /// A scorer that allows for several terms in each place.
@@ -108,7 +120,9 @@ impl<'a> InSegment<'a> {
 
     fn covering(self, covering: &Covering<'a>) -> Built<'a> {
         let (field, mut counts) = (covering.minimum_field.clone(), Vec::new());
-        let Some((any, column)) = self.scorer(&covering.any)?.zip(self.segment.column(&*field)?) else { return Ok(None) };
+        let Some((any, column)) = self.scorer(&covering.any)?.zip(self.segment.column(&*field)?) else {
+            return Ok(None);
+        };
         let rescore = move |docs: &[Doc], scores: &mut [f32], helpers: &mut Helpers<'a>| {
             probe(&mut helpers[0], docs, &mut counts);
             for ((&doc, score), &count) in docs.iter().zip(scores).zip(&counts) {

@@ -57,7 +57,8 @@ impl Scorer for DisMax<'_> {
 
     fn collect(&mut self, window: Window, floor: f32, out: &mut Batch) {
         let is_shared = self.tie_breaker > 0.0 && floor != NO_FLOOR;
-        let total: f64 = self.clauses.iter_mut().filter(|_| is_shared).map(|clause| f64::from(clause.bound(window))).sum();
+        let total: f64 =
+            self.clauses.iter_mut().filter(|_| is_shared).map(|clause| f64::from(clause.bound(window))).sum();
         for clause in &mut self.clauses {
             let bound = if floor == NO_FLOOR { 0.0 } else { clause.bound(window) };
             let floor = if is_shared { floor_for_clause(floor, without(total, bound.into())) } else { floor };

@@ -51,7 +51,8 @@ impl<'a> NestedScorer<'a> {
 impl Scorer for NestedScorer<'_> {
     fn first_possible(&mut self, from: Doc) -> Doc {
         let parent = if from < self.max_doc { self.parents.parent_of(from) } else { END };
-        let child = if parent == END { END } else { self.children.first_possible(self.parents.descendants(parent).start) };
+        let child =
+            if parent == END { END } else { self.children.first_possible(self.parents.descendants(parent).start) };
         if child < self.max_doc { self.parents.parent_of(child).max(parent) } else { END }
     }
 

@@ -69,7 +69,9 @@ impl Occurrences for Union<'_> {
 
     fn seek(&mut self, target: Doc) -> Doc {
         let doc = self.doc.filter(|&doc| doc >= target);
-        *self.doc.insert(doc.unwrap_or_else(|| self.cursors.iter_mut().map(|cursor| cursor.seek(target)).fold(END, Doc::min)))
+        *self.doc.insert(
+            doc.unwrap_or_else(|| self.cursors.iter_mut().map(|cursor| cursor.seek(target)).fold(END, Doc::min)),
+        )
     }
 
     fn freq(&mut self) -> u32 {

@@ -2,8 +2,8 @@
 
 use skerry_engine::Norms;
 
-use super::sloppy::SloppyMatcher;
 use super::occurrences::Occurrences;
+use super::sloppy::SloppyMatcher;
 use super::term::norm_of;
 use super::{Batch, Doc, NO_FLOOR, NO_MATCH, Scorer, Window};
 use crate::bm25::Bm25;

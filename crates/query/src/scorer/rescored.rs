@@ -19,7 +19,12 @@ where
     B: Fn(f32) -> f32 + 'a,
 {
     /// `rescore` overwrites the scores of at least one match, perhaps with `NO_MATCH`. `bound` maps the inner bound.
-    pub fn boxed(inner: BoxedScorer<'a>, helpers: Vec<Option<BoxedScorer<'a>>>, bound: B, rescore: R) -> BoxedScorer<'a> {
+    pub fn boxed(
+        inner: BoxedScorer<'a>,
+        helpers: Vec<Option<BoxedScorer<'a>>>,
+        bound: B,
+        rescore: R,
+    ) -> BoxedScorer<'a> {
         Box::new(Self { inner, helpers, rescore, bound, matched: Batch::default() })
     }
 }
@@ -60,7 +65,11 @@ where
         if !self.matched.docs.is_empty() {
             (self.rescore)(&self.matched.docs, &mut self.matched.scores, &mut self.helpers);
         }
-        scores.iter_mut().filter(|score| **score != NO_MATCH).zip(&self.matched.scores).for_each(|(score, new)| *score = *new);
+        scores
+            .iter_mut()
+            .filter(|score| **score != NO_MATCH)
+            .zip(&self.matched.scores)
+            .for_each(|(score, new)| *score = *new);
     }
 
     fn rewind(&mut self) {

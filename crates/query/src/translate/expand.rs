@@ -28,12 +28,16 @@ impl<'a> Translator<'a> {
         }
         let field = match (target, syntax) {
             (Target::Field(field), _) if has_words(field) => searchable(field)?,
-            (Target::Index, _) if Pattern::new(value, *syntax, *ignores_case)?.matches(self.shard.index_name.as_bytes()) => {
+            (Target::Index, _)
+                if Pattern::new(value, *syntax, *ignores_case)?.matches(self.shard.index_name.as_bytes()) =>
+            {
                 return Ok(Clause::ALL);
             }
             (Target::Index | Target::Unmapped, _) => return Ok(Clause::Nothing),
             (_, PatternSyntax::Exact) => return self.term(target, &value.as_str().into()),
-            (Target::Field(field), _) => return Err(wrong_type(field, "prefix, wildcard and regexp", "keyword and text")),
+            (Target::Field(field), _) => {
+                return Err(wrong_type(field, "prefix, wildcard and regexp", "keyword and text"));
+            }
             (Target::Id, _) => return Err(cannot_plan("[_id] is only searched by whole values")),
         };
         let pattern = Pattern::new(&self.normalized(&field, value), *syntax, *ignores_case)?;
@@ -64,7 +68,13 @@ impl<'a> Translator<'a> {
         Ok(found.into_iter().collect())
     }
 
-    pub fn fuzzy(&self, target: &Target<'a>, word: &str, fuzziness: Fuzziness, options: FuzzyOptions) -> Translated<'a> {
+    pub fn fuzzy(
+        &self,
+        target: &Target<'a>,
+        word: &str,
+        fuzziness: Fuzziness,
+        options: FuzzyOptions,
+    ) -> Translated<'a> {
         let field = match target {
             Target::Field(field) if has_words(field) => searchable(field)?,
             Target::Field(field) => return Err(wrong_type(field, "fuzzy", "keyword and text")),
@@ -74,7 +84,8 @@ impl<'a> Translator<'a> {
         self.count(1)?;
         let fuzzy = Fuzzy::new(&self.normalized(&field, word), fuzziness.edits(word), options)?;
         let rewrite = options.rewrite.unwrap_or(Rewrite::TopBlended(options.max_expansions));
-        let terms = self.expand(&field, most_terms(rewrite), |reader| fuzzy.scan(reader), |term| fuzzy.likeness(term))?;
+        let terms =
+            self.expand(&field, most_terms(rewrite), |reader| fuzzy.scan(reader), |term| fuzzy.likeness(term))?;
         self.rewritten(&field, terms, rewrite)
     }
 

@@ -32,8 +32,11 @@ impl<'a> Translator<'a> {
         let MultiMatchQuery { query, fields, options } = query;
         let names = self.names_or_default(&fields.boosts)?;
         let is_lenient = options.lenient.unwrap_or_else(|| names.iter().any(|(name, _)| name == "*"));
-        let across = Across { kind: fields.kind, tie_breaker: fields.tie_breaker, options, is_lenient, ignores_holes: false };
-        Ok(self.across(&self.targets(&names, None), query, across)?.unwrap_or_else(|| without_words(options.zero_terms)))
+        let across =
+            Across { kind: fields.kind, tie_breaker: fields.tie_breaker, options, is_lenient, ignores_holes: false };
+        Ok(self
+            .across(&self.targets(&names, None), query, across)?
+            .unwrap_or_else(|| without_words(options.zero_terms)))
     }
 
     pub fn names_or_default(&self, names: &[(String, f32)]) -> Result<Vec<(String, f32)>, ApiError> {
@@ -94,7 +97,8 @@ impl<'a> Translator<'a> {
             // A field that is searched alone is boosted as a whole, and not word by word.
             let boost = if let [(_, boost)] = &mut fields[..] { std::mem::replace(boost, 1.0) } else { 1.0 };
             let found = Words { translator: self, fields: &fields, tie_breaker, reading }.find(literal)?;
-            let found = found.or_else(|| (options.zero_terms != Default::default()).then(|| without_words(options.zero_terms)));
+            let found =
+                found.or_else(|| (options.zero_terms != Default::default()).then(|| without_words(options.zero_terms)));
             clauses.extend(found.map(|clause| clause.at_least(options.minimum_should_match.as_ref()).boosted(boost)));
         }
         Ok(Clause::best_of(clauses, tie_breaker))

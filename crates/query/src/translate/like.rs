@@ -21,14 +21,18 @@ impl<'a> Translator<'a> {
             let words = self.telling_words(query, field, |example| match example {
                 Example::Document { source, .. } => {
                     let paths = self.shard.schema.mapping.source_paths(field).into_iter();
-                    paths.flat_map(|path| values_at(source, path)).map(|value| literal_text(value).into_owned()).collect()
+                    paths
+                        .flat_map(|path| values_at(source, path))
+                        .map(|value| literal_text(value).into_owned())
+                        .collect()
                 }
                 _ => Vec::new(),
             })?;
             from_documents.extend(self.best_terms(query, words, std::slice::from_ref(field))?);
         }
         if let Some(first) = fields.first() {
-            let text = |example: &Example| if let Example::Text(text) = example { vec![text.clone()] } else { Vec::new() };
+            let text =
+                |example: &Example| if let Example::Text(text) = example { vec![text.clone()] } else { Vec::new() };
             from_texts = self.best_terms(query, self.telling_words(query, first, text)?, &fields)?;
         }
         let groups = [from_documents, from_texts].map(|terms| {
@@ -47,14 +51,21 @@ impl<'a> Translator<'a> {
             return Err(super::cannot_plan("Skerry does not support [more_like_this] with stored documents here"));
         }
         let names = self.names_or_default(&query.fields.iter().map(|name| (name.clone(), 1.0)).collect::<Vec<_>>())?;
-        if query.fields.is_empty() && names[..] == [("*".to_owned(), 1.0)] && query.like.iter().any(|like| matches!(like, Example::Text(_))) {
-            return Err(ErrorKind::IllegalArgument.because("[more_like_this] needs [fields] to know how to analyse a text"));
+        if query.fields.is_empty()
+            && names[..] == [("*".to_owned(), 1.0)]
+            && query.like.iter().any(|like| matches!(like, Example::Text(_)))
+        {
+            return Err(
+                ErrorKind::IllegalArgument.because("[more_like_this] needs [fields] to know how to analyse a text")
+            );
         }
         let mut fields = Vec::new();
         for (target, _) in self.targets(&names, None) {
             match target {
                 Target::Field(field) if is_ranked(&field) => fields.push(field),
-                Target::Field(field) if query.fail_on_unsupported_field && !has_words(&field) && query.fields.contains(&field.path) => {
+                Target::Field(field)
+                    if query.fail_on_unsupported_field && !has_words(&field) && query.fields.contains(&field.path) =>
+                {
                     return Err(wrong_type(&field, "more_like_this", "text and keyword"));
                 }
                 _ => {}
@@ -90,7 +101,12 @@ impl<'a> Translator<'a> {
     }
 
     /// Ranks words by TF-IDF, each in the field where it is commonest.
-    fn best_terms(&self, query: &MoreLikeThisQuery, words: Counts, fields: &[FieldRef<'a>]) -> Result<Vec<Clause<'a>>, ApiError> {
+    fn best_terms(
+        &self,
+        query: &MoreLikeThisQuery,
+        words: Counts,
+        fields: &[FieldRef<'a>],
+    ) -> Result<Vec<Clause<'a>>, ApiError> {
         let (docs, mut ranked) = (self.shard.snapshot.stats().docs as f64, Vec::new());
         for (text, count) in words {
             let mut commonest = (0, &fields[0]);
@@ -104,7 +120,8 @@ impl<'a> Translator<'a> {
             }
             if (query.min_doc_freq.max(1)..=query.max_doc_freq).contains(&commonest.0) {
                 let idf = (((docs + 1.0) / (f64::from(commonest.0) + 1.0)).ln() + 1.0) as f32;
-                ranked.push((count as f32 * idf.max(f32::MIN_POSITIVE), TermClause { field: commonest.1.clone(), text }));
+                ranked
+                    .push((count as f32 * idf.max(f32::MIN_POSITIVE), TermClause { field: commonest.1.clone(), text }));
             }
         }
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));

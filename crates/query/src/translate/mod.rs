@@ -41,7 +41,9 @@ pub fn cannot_plan(reason: impl Display) -> ApiError {
 /// Says that a field's type has no such query.
 pub fn wrong_type(field: &Field, query: &str, types: &str) -> ApiError {
     let (path, own) = (&field.path, field.type_name);
-    cannot_plan(format_args!("Can only use {query} queries on {types} fields - not on [{path}] which is of type [{own}]"))
+    cannot_plan(format_args!(
+        "Can only use {query} queries on {types} fields - not on [{path}] which is of type [{own}]"
+    ))
 }
 
 struct Translator<'a> {
@@ -92,7 +94,9 @@ impl<'a> Translator<'a> {
             QueryKind::TermsLookup(_) => Err(cannot_plan("Skerry does not support a terms lookup here")),
             QueryKind::TermsSet(query) => self.terms_set(query),
             QueryKind::Pattern(query) => self.pattern(&self.target(&query.field), query),
-            QueryKind::Fuzzy(query) => self.fuzzy(&self.target(&query.field), &query.value, query.fuzziness, query.options),
+            QueryKind::Fuzzy(query) => {
+                self.fuzzy(&self.target(&query.field), &query.value, query.fuzziness, query.options)
+            }
             QueryKind::Range(query) => self.range(&self.target(&query.field), query),
             QueryKind::Exists { field } => self.exists(field),
             QueryKind::Ids(ids) => self.check_terms_count(ids.len()).map(|()| Clause::Filter(Filter::Ids(ids.clone()))),
@@ -162,7 +166,9 @@ impl<'a> Translator<'a> {
         let (mapping, path) = (&self.shard.schema.mapping, &query.path);
         if !mapping.is_nested(path) {
             return match mapping.objects().any(|(object, _)| object == path) {
-                true => Err(cannot_plan(format_args!("[nested] nested object under path [{path}] is not of nested type"))),
+                true => {
+                    Err(cannot_plan(format_args!("[nested] nested object under path [{path}] is not of nested type")))
+                }
                 false if query.ignore_unmapped => Ok(Clause::Nothing),
                 false => Err(cannot_plan(format_args!("[nested] failed to find nested object under path [{path}]"))),
             };
@@ -193,7 +199,9 @@ impl<'a> Translator<'a> {
     fn geo(&self, query: &GeoQuery) -> Translated<'a> {
         match self.field(&query.field) {
             Some(field) if field.kind != FieldKind::GeoPoint => Err(wrong_type(&field, "geo", "geo_point")),
-            Some(field) => Ok(Clause::Filter(Filter::Geo(searchable(&field)?, Rc::new(Area::new(query.shape.clone()))))),
+            Some(field) => {
+                Ok(Clause::Filter(Filter::Geo(searchable(&field)?, Rc::new(Area::new(query.shape.clone())))))
+            }
             None if query.ignore_unmapped => Ok(Clause::Nothing),
             None => Err(cannot_plan(format_args!("failed to find geo field [{}]", query.field))),
         }
@@ -220,5 +228,8 @@ fn searchable<'a>(field: &FieldRef<'a>) -> Result<FieldRef<'a>, ApiError> {
     if field.is_searchable() {
         return Ok(field.clone());
     }
-    Err(cannot_plan(format_args!("Cannot search on field [{}] since it is not indexed nor has doc values.", field.path)))
+    Err(cannot_plan(format_args!(
+        "Cannot search on field [{}] since it is not indexed nor has doc values.",
+        field.path
+    )))
 }

@@ -123,7 +123,9 @@ impl<'a> Leaves<'_, 'a> {
             let (places, mut clauses) = (graph::places(&analyzer.tokens(text)), Vec::new());
             for (index, (_, texts)) in places.iter().enumerate() {
                 let is_last = index + 1 == places.len();
-                let each = |text: &String| if is_last { prefix(text) } else { self.translator.term(target, &text.as_str().into()) };
+                let each = |text: &String| {
+                    if is_last { prefix(text) } else { self.translator.term(target, &text.as_str().into()) }
+                };
                 clauses.extend(Clause::best_of(texts.iter().map(each).collect::<Result<_, _>>()?, 1.0));
             }
             Ok(if clauses.len() == 1 { clauses.remove(0) } else { Clause::group(self.options.operator, clauses) })
@@ -133,7 +135,8 @@ impl<'a> Leaves<'_, 'a> {
     fn pattern(&self, field: Option<&str>, text: &str, syntax: PatternSyntax) -> Analysed<'a> {
         self.each_field(field, |target| {
             let (value, rewrite) = (self.normalized(target, text)?, self.query.rewrite);
-            self.translator.pattern(target, &PatternQuery { field: String::new(), value, syntax, ignores_case: false, rewrite })
+            self.translator
+                .pattern(target, &PatternQuery { field: String::new(), value, syntax, ignores_case: false, rewrite })
         })
     }
 
@@ -210,7 +213,9 @@ impl<'t, 'a> Parser<'t, 'a> {
             if let Some(text) = self.run_of_words() {
                 let found = self.leaves.words(field, &text)?;
                 match &found {
-                    Some(Clause::Bool(inner, _)) => clauses.extend(inner.iter().map(|(_, clause)| (operator.into(), clause.clone()))),
+                    Some(Clause::Bool(inner, _)) => {
+                        clauses.extend(inner.iter().map(|(_, clause)| (operator.into(), clause.clone())))
+                    }
                     other => clauses.extend(other.clone().map(|clause| (operator.into(), clause))),
                 }
                 plain_first = if std::mem::take(&mut is_first) { found } else { plain_first };
@@ -249,11 +254,12 @@ impl<'t, 'a> Parser<'t, 'a> {
     /// Words without operators are analysed together, so that synonyms and shingles can span them.
     fn run_of_words(&mut self) -> Option<String> {
         use Token::*;
-        let words = self.tokens.iter().enumerate().map_while(|(index, token)| match (token, self.tokens.get(index + 1)) {
-            (_, Some(Colon | Tilde(_) | Boost(_) | And | Or)) => None,
-            (Word(word), _) => Some(word.as_str()),
-            _ => None,
-        });
+        let words =
+            self.tokens.iter().enumerate().map_while(|(index, token)| match (token, self.tokens.get(index + 1)) {
+                (_, Some(Colon | Tilde(_) | Boost(_) | And | Or)) => None,
+                (Word(word), _) => Some(word.as_str()),
+                _ => None,
+            });
         let words = Some(words.collect::<Vec<_>>()).filter(|words| words.len() > 1)?;
         self.tokens = &self.tokens[words.len()..];
         Some(words.join(" "))
@@ -264,7 +270,9 @@ impl<'t, 'a> Parser<'t, 'a> {
         let named = match self.tokens {
             [Token::Word(name), Token::Colon, ..] => Some(name.clone()),
             [Token::Prefix(name), Token::Colon, ..] => Some(format!("{name}*")),
-            [Token::Wildcard(name), Token::Colon, ..] => Some(unescape(name).map_err(|fault| leaves.unparsable(&fault))?),
+            [Token::Wildcard(name), Token::Colon, ..] => {
+                Some(unescape(name).map_err(|fault| leaves.unparsable(&fault))?)
+            }
             _ => None,
         };
         self.tokens = &self.tokens[if named.is_some() { 2 } else { 0 }..];

@@ -33,7 +33,9 @@ impl<'a> Translator<'a> {
     pub fn term(&self, target: &Target<'a>, value: &Value) -> Translated<'a> {
         self.count(1)?;
         let (field, text) = match target {
-            Target::Field(field) if is_ranked(field) => (field, self.normalized(field, &literal_text(value)).into_owned()),
+            Target::Field(field) if is_ranked(field) => {
+                (field, self.normalized(field, &literal_text(value)).into_owned())
+            }
             Target::Field(field) if field.indexed && field.kind == FieldKind::Boolean => {
                 let Some(range) = self.values_of(field, value)? else { return Ok(Clause::Nothing) };
                 (field, BOOLEAN_TERMS[usize::from(*range.start() == encode_i64(1))].to_owned())
@@ -118,7 +120,8 @@ impl<'a> Translator<'a> {
         };
         field_with_values(&self.shard.schema.mapping, name, "[terms_set]")?;
         let field = self.field(name).filter(|field| field.kind.is_numeric());
-        let field = field.ok_or_else(|| cannot_plan(format_args!("[minimum_should_match_field] [{name}] is no number")))?;
+        let field =
+            field.ok_or_else(|| cannot_plan(format_args!("[minimum_should_match_field] [{name}] is no number")))?;
         Ok(Clause::Covering(clauses, field))
     }
 
@@ -179,7 +182,10 @@ fn no_exact_search(field: &Field) -> ApiError {
         FieldKind::Completion(_) => ": use the [completion] suggester",
         _ => "",
     };
-    cannot_plan(format_args!("[{}] is of type [{}], which is not searched by value{advice}", field.path, field.type_name))
+    cannot_plan(format_args!(
+        "[{}] is of type [{}], which is not searched by value{advice}",
+        field.path, field.type_name
+    ))
 }
 
 fn bad_literal(field: &Field, error: &ApiError) -> ApiError {

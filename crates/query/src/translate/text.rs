@@ -45,7 +45,12 @@ impl<'a> Translator<'a> {
     }
 
     /// What splits a query's text for a field. `None` if the text is one value.
-    pub fn analyzer(&self, target: &Target, named: Option<&str>, is_quoted: bool) -> Result<Option<&'a Analyzer>, ApiError> {
+    pub fn analyzer(
+        &self,
+        target: &Target,
+        named: Option<&str>,
+        is_quoted: bool,
+    ) -> Result<Option<&'a Analyzer>, ApiError> {
         let schema = self.shard.schema;
         Ok(match (target, named) {
             (_, Some(name)) => Some(schema.analyzer_named(name).map_err(cannot_plan)?),
@@ -67,7 +72,9 @@ impl<'a> Words<'_, 'a> {
             (_, _, Target::Unmapped) => Ok(Clause::Nothing),
             (Some(analyzer), ..) => return self.tokens(&analyzer.tokens(&text)),
             (None, MatchKind::PhrasePrefix, _) => self.phrase(vec![(0, vec![text.into()])], 0, true),
-            (None, MatchKind::BoolPrefix, Target::Field(field)) if field.kind == FieldKind::Keyword => self.prefix(&text),
+            (None, MatchKind::BoolPrefix, Target::Field(field)) if field.kind == FieldKind::Keyword => {
+                self.prefix(&text)
+            }
             (None, ..) => self.value(literal),
         };
         clause.map(Some)
@@ -119,7 +126,8 @@ impl<'a> Words<'_, 'a> {
             return self.phrase(path, 0, ends_in_prefix);
         }
         let last = path.len() - 1;
-        let places = path.into_iter().enumerate().map(|(index, (_, texts))| self.place(texts, ends_in_prefix && index == last));
+        let places =
+            path.into_iter().enumerate().map(|(index, (_, texts))| self.place(texts, ends_in_prefix && index == last));
         Ok(Clause::group(Occur::Must, places.collect::<Result<Vec<_>, _>>()?))
     }
 
@@ -140,7 +148,9 @@ impl<'a> Words<'_, 'a> {
     fn value(&self, literal: &Value) -> Translated<'a> {
         let TextOptions { fuzziness, fuzzy, .. } = self.reading.options;
         match fuzziness {
-            Some(fuzziness) => self.each_field(|target| self.translator.fuzzy(target, &literal_text(literal), *fuzziness, *fuzzy)),
+            Some(fuzziness) => {
+                self.each_field(|target| self.translator.fuzzy(target, &literal_text(literal), *fuzziness, *fuzzy))
+            }
             None if self.fields.len() > 1 => self.blended(std::slice::from_ref(literal)),
             None => self.each_field(|target| self.translator.term(target, literal)),
         }
@@ -169,7 +179,9 @@ impl<'a> Words<'_, 'a> {
                 }
             }
         }
-        others.extend((!terms.is_empty()).then(|| Clause::Blended(terms, Blend::Fields { tie_breaker: self.tie_breaker })));
+        others.extend(
+            (!terms.is_empty()).then(|| Clause::Blended(terms, Blend::Fields { tie_breaker: self.tie_breaker })),
+        );
         Ok(Clause::best_of(others, self.tie_breaker).unwrap_or(Clause::Nothing))
     }
 
@@ -190,7 +202,10 @@ impl<'a> Words<'_, 'a> {
             _ => return Err(cannot_plan("[_id] and [_index] take no phrase queries")),
         };
         if places.len() > 1 && field.index_options != IndexOptions::Positions {
-            return Err(cannot_plan(format_args!("[{}] was indexed without the positions that a phrase needs", field.path)));
+            return Err(cannot_plan(format_args!(
+                "[{}] was indexed without the positions that a phrase needs",
+                field.path
+            )));
         }
         if let Some((_, last)) = places.last_mut().filter(|_| ends_in_prefix) {
             for prefix in std::mem::take(last) {

@@ -70,7 +70,7 @@ impl Node {
         keep_alive: Option<Duration>,
     ) -> Result<SearchResponse, ApiError> {
         let started = Instant::now();
-        let request = self.prepare(request, true).await?;
+        let request = self.prepare(scope, request, true).await?;
         let (mut record, unclaimed) = across_reshards(|| self.hold(scope, Some(&request), keep_alive)).await?;
         let first = SearchRequest { track_total_hits: TrackTotalHits::All, ..(*request).clone() };
         let mut search = Search { context: Some((record.terms.id, None)), ..new_search(Arc::new(first)) };

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use skerry_cluster::state::ClusterState;
-use skerry_dsl::{SearchRequest, SearchResponse, Sort, SortKey};
+use skerry_dsl::{Query, SearchRequest, SearchResponse, Sort, SortKey};
 use skerry_model::api::{Purpose, SearchScope};
 use skerry_model::{ApiError, NodeId, ShardId};
 use skerry_search::Statistics;
@@ -28,7 +28,7 @@ impl Node {
     /// A count is a search for [`SearchRequest::counting`].
     pub async fn search(&self, scope: &SearchScope, request: Arc<SearchRequest>) -> Result<SearchResponse, ApiError> {
         let started = Instant::now();
-        let request = self.prepare(request, false).await?;
+        let request = self.prepare(scope, request, false).await?;
         let mut response = self.search_prepared(scope, request.clone()).await?;
         if let Some(collapse) = request.collapse.as_ref().filter(|collapse| !collapse.inner_hits.is_empty()) {
             Box::pin(self.expand_groups(scope, &request, collapse, &mut response)).await?;
@@ -38,12 +38,22 @@ impl Node {
     }
 
     /// Checks a request, and completes it with what only a coordinator knows.
-    async fn prepare(&self, mut request: Arc<SearchRequest>, is_scroll: bool) -> Result<Arc<SearchRequest>, ApiError> {
+    async fn prepare(
+        &self,
+        scope: &SearchScope,
+        mut request: Arc<SearchRequest>,
+        is_scroll: bool,
+    ) -> Result<Arc<SearchRequest>, ApiError> {
         if wants_tie_breaker(&request) {
             Arc::make_mut(&mut request).sort.push(Sort::by("_shard_doc"));
         }
         request.validate_paging(is_scroll)?;
         request.validate()?;
+        if request.queries().any(Query::has_lookups) {
+            for query in Arc::make_mut(&mut request).queries_mut().collect::<Vec<_>>() {
+                Box::pin(self.resolve_lookups(query, &scope.indices)).await?;
+            }
+        }
         Ok(request)
     }
 

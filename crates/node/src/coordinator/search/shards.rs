@@ -39,7 +39,11 @@ impl Node {
 
     async fn filter_of(&self, target: &Target) -> Result<Option<Arc<Query>>, ApiError> {
         let Some(filter) = target.filter() else { return Ok(None) };
-        Ok(Some(Arc::new(Query::parse(&filter)?)))
+        let mut filter = Query::parse(&filter)?;
+        if filter.has_lookups() {
+            Box::pin(self.resolve_lookups(&mut filter, &IndexSelector::list(&target.index.name))).await?;
+        }
+        Ok(Some(Arc::new(filter)))
     }
 
     /// Gives the shards their boosts and their parts of a slice, and drops those that are outside it.
