@@ -130,7 +130,7 @@ impl<'a> NestedHits<'a> {
             for (name, nested, options) in query.inner_hits()?.into_iter().filter(|(_, it, _)| is_mapped(&it.path)) {
                 let top_hits = TopHits::within(Some(&nested.path), &options, shard)?;
                 let plan = Plan::within(Some(&nested.path), &nested.query, shard, top_hits.needs_scores())?;
-                let (scope, path, query) = (scope.map(str::to_owned), nested.path.clone(), (*nested.query).clone());
+                let (scope, path, query) = (scope.map(str::to_owned), nested.path.clone(), nested.query.clone());
                 all.push(Self { name, scope, path, query, options, plan, top_hits, buckets: 0, shard: *shard });
             }
         }
