@@ -17,6 +17,7 @@ use skerry_query::{Doc, DocAddress, Plan, ShardContext};
 
 use self::doc_values::DocValueField;
 use self::fields::Fields;
+pub(crate) use self::fields::fields_named;
 use self::nested::{NestedHits, Nesting};
 use crate::highlight::Highlighters;
 use crate::rescore::{self, scores_of};
