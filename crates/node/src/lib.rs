@@ -13,7 +13,7 @@ pub mod templates;
 
 pub use control::ControlConfig;
 pub use coordinator::Resize;
-pub use coordinator::{
+pub use coordinator::{IndexRoutes, PlannedQuery, SearchRoutes, 
     AliasAction, BackingChange, ByQuery, Change, Changed, Destination, NodeTasks, Permit, ResolvedNames, RolledOver,
     Rollover, RolloverCondition, StreamDescription,
 };

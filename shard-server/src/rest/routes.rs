@@ -51,6 +51,10 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         DELETE "/_search/scroll" "/_search/scroll/{id}" => search::paging::clear_scroll: Indices,
         POST "/{index}/_pit" => search::paging::open_point_in_time: Indices,
         DELETE "/_pit" => search::paging::close_point_in_time: Indices,
+        GET | POST "/{index}/_explain/{id}" => search::inspect::explain: Indices,
+        GET | POST "/{index}/_validate/query" "/_validate/query" => search::inspect::validate: Indices,
+        GET | POST "/{index}/_search_shards" "/_search_shards" => search::inspect::search_shards: Indices,
+        GET | POST "/{index}/_field_caps" "/_field_caps" => search::capabilities::field_capabilities: Indices,
 
         PUT "/{index}" => indices::create: Indices,
         GET "/{index}" => indices::get: Indices,

@@ -47,6 +47,7 @@ pub(crate) use self::load::Loads;
 pub use self::resize::Resize;
 pub use self::resolve::Permit;
 pub use self::rollover::{RolledOver, Rollover, RolloverCondition};
+pub use self::search::{IndexRoutes, PlannedQuery, SearchRoutes};
 pub use self::streams::{BackingChange, StreamDescription};
 pub use self::tasks::NodeTasks;
 use crate::Node;

@@ -1,5 +1,7 @@
 //! `_search` and `_count`, and the endpoints around them.
 
+pub mod capabilities;
+pub mod inspect;
 pub mod multi;
 pub mod paging;
 
@@ -140,9 +142,15 @@ struct QueryBody {
     query: Option<Value>,
 }
 
+impl QueryBody {
+    fn parse(self) -> Result<Option<Query>, ApiError> {
+        self.query.as_ref().map(Query::parse).transpose()
+    }
+}
+
 /// The query of an endpoint that takes nothing else.
 fn only_query(request: &mut Request) -> Result<Option<Query>, ApiError> {
-    let in_body = request.json::<QueryBody>()?.query.as_ref().map(Query::parse).transpose()?;
+    let in_body = request.json::<QueryBody>()?.parse()?;
     Ok(url_query(&mut request.params)?.or(in_body))
 }
 

@@ -2,6 +2,7 @@
 
 mod collapse;
 mod contexts;
+mod inspect;
 mod run;
 mod shards;
 
@@ -14,6 +15,7 @@ use skerry_model::api::{Purpose, SearchScope};
 use skerry_model::{ApiError, NodeId, ShardId};
 use skerry_search::Statistics;
 
+pub use self::inspect::{IndexRoutes, PlannedQuery, SearchRoutes};
 use self::run::{Run, check_failures, locate, search_failed};
 use super::reads::Read;
 use super::wall_clock_ms;
