@@ -71,7 +71,7 @@ pub fn find<'a>(
     let mut finder = Finder { shard: *shard, selected, collector, tally, batch: Batch::default() };
     finder.count_from_statistics();
 
-    let by_relevance = Sort::is_relevance(&request.sort);
+    let by_relevance = request.sort.first().is_none_or(|first| *first == Sort::RELEVANCE);
     let mut max_score = None;
     match size {
         0 => (0..shard.snapshot.segments().len()).try_for_each(|segment| finder.count(segment).map(drop))?,

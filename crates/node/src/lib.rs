@@ -13,9 +13,9 @@ pub mod templates;
 
 pub use control::ControlConfig;
 pub use coordinator::Resize;
-pub use coordinator::{IndexRoutes, PlannedQuery, SearchRoutes, 
-    AliasAction, BackingChange, ByQuery, Change, Changed, Destination, NodeTasks, Permit, ResolvedNames, RolledOver,
-    Rollover, RolloverCondition, StreamDescription,
+pub use coordinator::{
+    AliasAction, BackingChange, ByQuery, Change, Changed, Destination, IndexRoutes, NodeTasks, Permit, PlannedQuery,
+    ResolvedNames, RolledOver, Rollover, RolloverCondition, SearchRoutes, StreamDescription,
 };
 pub use node::{Node, NodeConfig};
 pub use skerry_transport::{Network, Tls};

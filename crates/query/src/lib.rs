@@ -20,7 +20,7 @@ mod sought;
 mod statistics;
 mod translate;
 
-pub use automaton::Pattern;
+pub use automaton::{Fuzzy, Pattern};
 pub use bits::Bits;
 pub use matches::Matches;
 pub use plan::Plan;

@@ -37,12 +37,16 @@ async fn scrolls_are_bounded_and_one_that_fails_to_open_takes_no_place() {
     server.send("PUT /_cluster/settings", json!({"transient": {"search.max_open_scroll_context": 1}})).await.ok();
     server.call("GET /i/_search?scroll=2d").await.refused(400, "search.max_keep_alive");
     server.call("GET /i/_search?scroll=1h&sort=absent").await.refused(400, "No mapping found for [absent]");
-    eventually("a scroll opens", async || (server.call("GET /i/_search?scroll=1h").await.status == 200).then_some(())).await;
+    eventually("a scroll opens", async || (server.call("GET /i/_search?scroll=1h").await.status == 200).then_some(()))
+        .await;
     server.call("GET /i/_search?scroll=1h").await.refused(429, "search.max_open_scroll_context");
     server.call("DELETE /_search/scroll/_all").await.ok();
     let id = server.call("GET /i/_search?scroll=1h").await.ok()["_scroll_id"].take();
     server.call("DELETE /i").await.ok();
-    server.send("POST /_search/scroll", json!({"scroll_id": id})).await.refused(404, "search_context_missing_exception");
+    server
+        .send("POST /_search/scroll", json!({"scroll_id": id}))
+        .await
+        .refused(404, "search_context_missing_exception");
     server.call("GET /_search/scroll/nonsense").await.refused(400, "Cannot parse");
 }
 

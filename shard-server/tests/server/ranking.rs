@@ -58,7 +58,8 @@ impl Corpus {
 
 fn random_document(rng: &mut Rng, serial: u64) -> Value {
     let text: Vec<_> = (0..rng.u8(1..8)).map(|_| format!("w{}", rng.u8(..40) >> rng.u8(..4))).collect();
-    let mut document = json!({"serial": serial, "time": serial * 3 + rng.u64(..20), "few": rng.u8(..4), "text": text.join(" ")});
+    let mut document =
+        json!({"serial": serial, "time": serial * 3 + rng.u64(..20), "few": rng.u8(..4), "text": text.join(" ")});
     if rng.u8(..3) == 0 {
         document["sparse"] = json!(f64::from(rng.i8(..)) / 4.0);
     }
@@ -107,7 +108,8 @@ fn key_of(document: &Value, (field, options): &(&str, Value)) -> Option<(i64, St
 }
 
 fn sorted<'d>(documents: Vec<&'d Value>, sort: &[(&str, Value)]) -> Vec<&'d Value> {
-    let mut keyed: Vec<(Vec<_>, _)> = documents.into_iter().map(|it| (sort.iter().map(|key| key_of(it, key)).collect(), it)).collect();
+    let mut keyed: Vec<(Vec<_>, _)> =
+        documents.into_iter().map(|it| (sort.iter().map(|key| key_of(it, key)).collect(), it)).collect();
     keyed.sort_by(|(a, _), (b, _)| {
         let by_key = sort.iter().zip(a.iter().zip(b)).map(|((_, options), pair)| match pair {
             (Some(a), Some(b)) if options["order"] == "asc" => a.cmp(b),
@@ -156,7 +158,8 @@ async fn skipping_changes_neither_the_best_hits_nor_how_ties_fall() {
     for _ in 0..20 {
         let text = json!({"match": {"text": format!("w{} w{} w{}", rng.u8(..5), rng.u8(..20), rng.u8(..40))}});
         let query = json!({"bool": {"must": text, "filter": corpus.random_query(&mut rng).0}});
-        let sorts = [json!([]), json!(["_score", {"time": "desc"}]), json!([{"few": "desc"}]), json!(["tag", "_score"])];
+        let sorts =
+            [json!([]), json!(["_score", {"time": "desc"}]), json!([{"few": "desc"}]), json!(["tag", "_score"])];
         let mut body = json!({"query": query, "sort": rng.choice(sorts), "size": 5000, "_source": false});
         let all = corpus.search(body.clone()).await;
         (body["size"], body["track_total_hits"]) = (json!(12), json!(false));

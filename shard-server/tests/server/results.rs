@@ -11,7 +11,10 @@ async fn library() -> Server {
         "title": {"type": "text", "store": true}, "shelf": {"type": "keyword"}, "added": {"type": "date"},
         "place": {"type": "geo_point"}, "hint": {"type": "completion"}, "reviews": review,
     });
-    server.send("PUT /books", json!({"settings": {"number_of_shards": 2}, "mappings": {"properties": properties}})).await.ok();
+    server
+        .send("PUT /books", json!({"settings": {"number_of_shards": 2}, "mappings": {"properties": properties}}))
+        .await
+        .ok();
     let books = [
         json!({"title": "The fern <house>. Moss grows here.", "shelf": "a", "added": "2020-01-02", "place": [0, 1],
             "hint": {"input": "fern house", "weight": 2}, "reviews": [{"stars": 1, "note": "dull"}, {"stars": 5, "note": "fine"}]}),
@@ -34,19 +37,40 @@ async fn each_option_shapes_the_hits() {
     let (first, fern) = (json!({"ids": {"values": ["1"]}}), json!({"match": {"title": "fern"}}));
     let fine = json!({"match": {"reviews.note": "fine"}});
     let nested = json!({"nested": {"path": "reviews", "query": fine, "inner_hits": {"_source": "reviews.stars"}}});
-    let rescore = json!({"query": {"rescore_query": {"constant_score": {"filter": {"term": {"shelf": "b"}}, "boost": 4}}}});
+    let rescore =
+        json!({"query": {"rescore_query": {"constant_score": {"filter": {"term": {"shelf": "b"}}, "boost": 4}}}});
     for (body, pointer, expected) in [
-        (json!({"sort": {"added": {"order": "desc", "format": "yyyy"}}, "size": 2}), "/sort/0", json!(["2021", "2020"])),
+        (
+            json!({"sort": {"added": {"order": "desc", "format": "yyyy"}}, "size": 2}),
+            "/sort/0",
+            json!(["2021", "2020"]),
+        ),
         (json!({"sort": {"_geo_distance": {"place": [0, 4]}}}), "/_id", json!(["2", "1", "3"])),
         (json!({"sort": {"_id": "desc"}, "search_after": ["25"]}), "/_id", json!(["2", "1"])),
-        (json!({"sort": {"reviews.stars": {"nested": {"path": "reviews", "filter": fine}}}, "size": 2}), "/sort/0", json!([3, 5])),
-        (json!({"query": first, "fields": [{"field": "added", "format": "yyyy"}]}), "/fields", json!([{"added": ["2020"]}])),
+        (
+            json!({"sort": {"reviews.stars": {"nested": {"path": "reviews", "filter": fine}}}, "size": 2}),
+            "/sort/0",
+            json!([3, 5]),
+        ),
+        (
+            json!({"query": first, "fields": [{"field": "added", "format": "yyyy"}]}),
+            "/fields",
+            json!([{"added": ["2020"]}]),
+        ),
         (json!({"query": first, "fields": ["*.stars"]}), "/fields/reviews", json!([[{"stars": [1]}, {"stars": [5]}]])),
         (json!({"query": first, "docvalue_fields": ["added"]}), "/fields/added/0", json!(["2020-01-02T00:00:00.000Z"])),
         (json!({"query": first, "stored_fields": ["title"]}), "/_source", json!([null])),
         (json!({"query": nested, "sort": "added"}), "/inner_hits/reviews/hits/hits/0/_nested/offset", json!([1, 0])),
-        (json!({"query": nested, "sort": "added"}), "/inner_hits/reviews/hits/hits/0/_source", json!([{"stars": 5}, {"stars": 3}])),
-        (json!({"collapse": {"field": "shelf", "inner_hits": {"name": "all"}}, "sort": "shelf"}), "/inner_hits/all/hits/total/value", json!([2, 1])),
+        (
+            json!({"query": nested, "sort": "added"}),
+            "/inner_hits/reviews/hits/hits/0/_source",
+            json!([{"stars": 5}, {"stars": 3}]),
+        ),
+        (
+            json!({"collapse": {"field": "shelf", "inner_hits": {"name": "all"}}, "sort": "shelf"}),
+            "/inner_hits/all/hits/total/value",
+            json!([2, 1]),
+        ),
         (json!({"rescore": rescore, "size": 1}), "/_score", json!([5.0])),
         (json!({"post_filter": {"term": {"shelf": "b"}}}), "/_id", json!(["3"])),
         (json!({"min_score": 1.5}), "/_id", json!([])),
@@ -142,6 +166,9 @@ async fn the_endpoints_around_a_search_describe_it() {
     assert_eq!(server.call("GET /books/_explain/9?q=title:fern").await.status, 404);
     assert_eq!(server.call("GET /books/_validate/query?q=added:soon").await.ok()["valid"], false);
     let fields = server.call("GET /books/_field_caps?fields=reviews.s*").await.ok()["fields"].take();
-    assert_eq!((&fields["reviews"]["nested"]["type"], &fields["reviews.stars"]["long"]["aggregatable"]), (&json!("nested"), &json!(true)));
+    assert_eq!(
+        (&fields["reviews"]["nested"]["type"], &fields["reviews.stars"]["long"]["aggregatable"]),
+        (&json!("nested"), &json!(true))
+    );
     assert_eq!(server.call("GET /books/_search_shards?routing=x").await.ok()["shards"].as_array().unwrap().len(), 1);
 }

@@ -35,7 +35,8 @@ pub(super) fn widen(text: &Text, Range { start, end }: Range<usize>, options: &H
             let is_boundary = |at: usize| at >= text.len() || options.boundary_chars.contains(text.slice(at..at + 1));
             let scan = options.boundary_max_scan as usize;
             let before = (0..=start).rev().take(scan).find(|&at| at == 0 || is_boundary(at - 1));
-            return before.unwrap_or(start)..(end..).take(scan).find(|&at| is_boundary(at)).unwrap_or(end).min(text.len());
+            return before.unwrap_or(start)
+                ..(end..).take(scan).find(|&at| is_boundary(at)).unwrap_or(end).min(text.len());
         }
     };
     boundaries.preceding(start)..boundaries.following(end)

@@ -84,7 +84,9 @@ impl<'a> Marker<'a> {
                 first += 1;
             }
             if lacking == 0 {
-                for (at, Occurrence { sought, place, start, span }) in (0..).zip(&found[..=last]).skip(first.max(unmarked)) {
+                for (at, Occurrence { sought, place, start, span }) in
+                    (0..).zip(&found[..=last]).skip(first.max(unmarked))
+                {
                     let continues = at > first && (found[at - 1].start, found[at - 1].place + 1) == (*start, *place);
                     marks.push(Mark { span: span.clone(), sought: *sought, place: *place, boost: *boost, continues });
                 }

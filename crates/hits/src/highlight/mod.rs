@@ -93,7 +93,13 @@ fn has_vectors(field: &Field) -> bool {
 
 impl<'a> FieldHighlighter<'a> {
     /// `None` if it could never have anything to show.
-    fn new(name: String, field: Cow<'a, Field>, options: &Highlight, sought: &[Sought], shard: &ShardContext<'a>) -> Option<Self> {
+    fn new(
+        name: String,
+        field: Cow<'a, Field>,
+        options: &Highlight,
+        sought: &[Sought],
+        shard: &ShardContext<'a>,
+    ) -> Option<Self> {
         let others = options.matched_fields.iter().filter_map(|name| shard.schema.mapping.field(name));
         let marked = [&*field].into_iter().chain(others.filter(|other| other.id != field.id));
         let marker = |marked: &Field| {
@@ -155,7 +161,11 @@ impl<'a> FieldHighlighter<'a> {
         if options.orders_by_score || options.highlighter != Highlighter::FastVector {
             fragments.sort_by(|a, b| b.score.total_cmp(&a.score));
         }
-        fragments.truncate(if options.number_of_fragments == 0 { usize::MAX } else { options.number_of_fragments as usize });
+        fragments.truncate(if options.number_of_fragments == 0 {
+            usize::MAX
+        } else {
+            options.number_of_fragments as usize
+        });
         if !options.orders_by_score {
             fragments.sort_by_key(|fragment| (fragment.value, fragment.chars.start));
         }

@@ -30,6 +30,7 @@ pub(super) fn cut(text: &Text, options: &Highlight) -> Vec<(Range<usize>, Range<
 pub(super) fn score(fragments: &mut [Fragment], texts: &[Text]) {
     for fragment in fragments {
         let (marks, mut seen) = (&texts[fragment.value].marks[fragment.marks.clone()], HashSet::default());
-        fragment.score = marks.iter().filter(|mark| seen.insert((mark.sought, mark.place))).map(|mark| mark.boost).sum();
+        fragment.score =
+            marks.iter().filter(|mark| seen.insert((mark.sought, mark.place))).map(|mark| mark.boost).sum();
     }
 }

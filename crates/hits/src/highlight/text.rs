@@ -84,7 +84,9 @@ impl<'t> Text<'t> {
     pub fn words(&self) -> &Boundaries {
         // As in Java, a hyphen between letters is part of a word.
         let is_letter = |at: usize| self.text.as_bytes().get(at).is_some_and(u8::is_ascii_alphabetic);
-        let joins = |at: usize| self.text.as_bytes().get(at) == Some(&b'-') && is_letter(at.wrapping_sub(1)) && is_letter(at + 1);
+        let joins = |at: usize| {
+            self.text.as_bytes().get(at) == Some(&b'-') && is_letter(at.wrapping_sub(1)) && is_letter(at + 1)
+        };
         let starts = || self.text.split_word_bound_indices().map(|(start, _)| start);
         self.words.get_or_init(|| self.boundaries(starts().filter(|&at| !joins(at) && !joins(at.wrapping_sub(1)))))
     }

@@ -25,7 +25,9 @@ pub(super) fn cut(text: &Text, options: &Highlight) -> Vec<(Range<usize>, Range<
             }
             (_, Some(BoundaryScanner::Word), _) => text.words().preceding(place + 1)..text.words().following(place),
             (.., 0) => text.sentences().preceding(place + 1)..text.sentences().following(place),
-            (.., size) if window.start <= place && place + 1 < window.end => narrow(text, last_end..window.end, place + 1, size),
+            (.., size) if window.start <= place && place + 1 < window.end => {
+                narrow(text, last_end..window.end, place + 1, size)
+            }
             (.., size) => {
                 window = sentences_from(text, place, size);
                 narrow(text, window.clone(), place + 1, size)
@@ -68,13 +70,15 @@ pub(super) fn score(fragments: &mut [Fragment], texts: &[Text]) {
     };
     let in_field = count(&mut texts.iter().flat_map(|text| &text.marks));
     // The values count as one text, with a character between each two.
-    let starts: Vec<_> = texts.iter().scan(0, |next, text| Some(std::mem::replace(next, *next + text.len() + 1))).collect();
+    let starts: Vec<_> =
+        texts.iter().scan(0, |next, text| Some(std::mem::replace(next, *next + text.len() + 1))).collect();
     let sentences = 1.0 + (texts.iter().map(|text| text.len() + 1).sum::<usize>() - 1) as f32 / PIVOT;
     for fragment in fragments {
         let norm = K1 * (1.0 - B + B * fragment.chars.len() as f32 / PIVOT);
         let weight = |word| (K1 + 1.0) * (1.0 + (sentences + 0.5) / (in_field[&word] + 0.5)).ln();
         let counts = count(&mut texts[fragment.value].marks[fragment.marks.clone()].iter());
         let sum: f64 = counts.into_iter().map(|(word, freq)| f64::from(freq / (freq + norm) * weight(word))).sum();
-        fragment.score = sum as f32 * (1.0 + 1.0 / (PIVOT + (starts[fragment.value] + fragment.chars.start) as f32).ln());
+        fragment.score =
+            sum as f32 * (1.0 + 1.0 / (PIVOT + (starts[fragment.value] + fragment.chars.start) as f32).ln());
     }
 }

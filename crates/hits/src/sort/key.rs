@@ -6,7 +6,7 @@ use std::net::Ipv6Addr;
 use serde_json::Value;
 use skerry_dsl::{FieldSort, GeoDistance, Missing, NumericType, Order, Sort, SortKey, SortMode, SortValue};
 use skerry_model::dates::{DateContext, DateFormat, Zone};
-use skerry_model::geo::GeoPoint;
+use skerry_model::geo::{EARTH_MEAN_RADIUS_METERS, GeoPoint};
 use skerry_model::mapping::{Field, FieldKind, NumberKind, decode_f64, decode_i64, encode_f64, encode_i64};
 use skerry_model::{ApiError, ErrorKind};
 use skerry_query::ShardContext;
@@ -16,7 +16,6 @@ use super::nested::Descent;
 use crate::illegal;
 
 const NANOS_PER_MILLI: i64 = 1_000_000;
-const EARTH_MEAN_RADIUS_METERS: f64 = 6_371_008.771_4;
 
 pub(crate) struct Key<'a> {
     pub(super) source: Source<'a>,
@@ -30,7 +29,7 @@ pub(crate) struct Key<'a> {
     pub(super) descent: Option<Descent<'a>>,
     /// Documents must have no more than one value.
     pub(super) is_group: bool,
-    distance: Option<GeoDistance>,
+    pub(super) distance: Option<GeoDistance>,
     format: Option<DateFormat>,
 }
 
@@ -195,7 +194,6 @@ impl<'a> Key<'a> {
     pub(super) fn cast(&self, stored: u64) -> u64 {
         let Source::Field(field) = &self.source else { return stored };
         match (&field.kind, &self.kind) {
-            (FieldKind::GeoPoint, _) => encode_f64(self.distance_to(GeoPoint::decode(stored))),
             (FieldKind::Date(_), FieldKind::DateNanos(_)) => {
                 encode_i64(decode_i64(stored).saturating_mul(NANOS_PER_MILLI))
             }
@@ -208,21 +206,19 @@ impl<'a> Key<'a> {
         }
     }
 
-    /// From the origins, combined by the sort's mode.
-    fn distance_to(&self, point: GeoPoint) -> f64 {
-        let Some(distance) = &self.distance else { return f64::INFINITY };
-        let from = |&(lat, lon): &(f64, f64)| {
-            let east = (point.lon - lon).to_radians() * ((point.lat + lat) / 2.0).to_radians().cos();
-            let meters = match distance.is_plane {
-                true => east.hypot((point.lat - lat).to_radians()) * EARTH_MEAN_RADIUS_METERS,
-                false => point.distance_meters(GeoPoint { lat, lon }),
+    /// Appends the values that a number in the column stands for: itself, or a point's distance from each origin.
+    pub(super) fn expand(&self, stored: u64, values: &mut Vec<u64>) {
+        let Some(distance) = &self.distance else { return values.push(self.cast(stored)) };
+        let point = GeoPoint::decode(stored);
+        values.extend(distance.origins.iter().map(|&(lat, lon)| {
+            let meters = if distance.is_plane {
+                let east = (point.lon - lon).to_radians() * ((point.lat + lat) / 2.0).to_radians().cos();
+                east.hypot((point.lat - lat).to_radians()) * EARTH_MEAN_RADIUS_METERS
+            } else {
+                point.distance_meters(GeoPoint { lat, lon })
             };
-            meters / distance.unit_meters
-        };
-        match &distance.origins[..] {
-            [only] => from(only),
-            all => decode_f64(self.combine(&mut all.iter().map(from).map(encode_f64).collect::<Vec<_>>())),
-        }
+            encode_f64(meters / distance.unit_meters)
+        }));
     }
 
     /// The one value that stands for several, of which there is at least one.

@@ -78,30 +78,31 @@ impl<'a> KeyReader<'a> {
             (false, false) => key.cast(stored),
         };
         let takes_least = key.mode == SortMode::Min && key.follows_column() && !key.is_group;
-        match (&mut self.children, column.dense()) {
-            (None, Some(dense)) => {
-                read_dense(dense, docs, out);
-                out.iter_mut().for_each(|stored| *stored = value(*stored));
-            }
-            (None, None) if takes_least || !column.is_multi_valued() => {
-                out.extend(docs.iter().map(|&doc| column.first(doc).map_or(self.missing, value)));
-            }
-            (children, _) => {
-                for &doc in docs {
-                    self.several.clear();
-                    match children {
-                        Some(children) => {
-                            self.several.extend(children.of(doc).into_iter().flat_map(|it| column.values_of(it)))
-                        }
-                        None => self.several.extend(column.values_of(doc)),
-                    }
-                    if key.is_group && self.several.len() > 1 {
-                        return Err(illegal("failed to collapse: the collapse field must be single valued"));
-                    }
-                    self.several.iter_mut().for_each(|stored| *stored = value(*stored));
-                    out.push(if self.several.is_empty() { self.missing } else { key.combine(&mut self.several) });
+        let is_direct = self.children.is_none() && key.distance.is_none();
+        if let Some(dense) = column.dense().filter(|_| is_direct) {
+            read_dense(dense, docs, out);
+            out.iter_mut().for_each(|stored| *stored = value(*stored));
+            return Ok(());
+        }
+        if is_direct && (takes_least || !column.is_multi_valued()) {
+            out.extend(docs.iter().map(|&doc| column.first(doc).map_or(self.missing, value)));
+            return Ok(());
+        }
+        for &doc in docs {
+            self.several.clear();
+            let mut add = |stored| {
+                if has_terms { self.several.push(spaced(stored)) } else { key.expand(stored, &mut self.several) }
+            };
+            match &mut self.children {
+                Some(children) => {
+                    children.of(doc).into_iter().flat_map(|child| column.values_of(child)).for_each(&mut add)
                 }
+                None => column.values_of(doc).for_each(&mut add),
             }
+            if key.is_group && self.several.len() > 1 {
+                return Err(illegal("failed to collapse: the collapse field must be single valued"));
+            }
+            out.push(if self.several.is_empty() { self.missing } else { key.combine(&mut self.several) });
         }
         Ok(())
     }

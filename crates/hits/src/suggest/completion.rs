@@ -58,7 +58,8 @@ pub(super) fn suggest(
     let completer = Completer::new(asked.text, completion_key(asked.analyzer, asked.text, mapped), options)?;
     let contexts = Context::all(&options.contexts, mapped)?;
     let filter = filter.map(|filter| Plan::new(filter, asked.shard, false)).transpose()?;
-    let mut best = Best { candidates: Vec::new(), size: asked.size, skips_duplicates: options.skip_duplicates, least_score: 0.0 };
+    let mut best =
+        Best { candidates: Vec::new(), size: asked.size, skips_duplicates: options.skip_duplicates, least_score: 0.0 };
     // A text that analysis leaves nothing of completes to nothing.
     if !completer.prefix.is_empty() || !matches!(completer.rule, Rule::Prefix) {
         for segment in 0..asked.shard.snapshot.segments().len() {
@@ -90,7 +91,9 @@ fn scan(
     let mut terms = reader.terms(Bound::Included(&completer.prefix), Bound::Unbounded)?;
     while let Some(term) = terms.advance().filter(|_| terms.key().starts_with(&completer.prefix)) {
         let Some(entry) = CompletionEntry::of_term(terms.key()) else { continue };
-        let Some(score) = completer.score(&entry, contexts).filter(|&score| score >= best.least_score) else { continue };
+        let Some(score) = completer.score(&entry, contexts).filter(|&score| score >= best.least_score) else {
+            continue;
+        };
         let (mut postings, mut taken) = (term.postings(), 0);
         while postings.doc() != END && taken < best.size {
             let doc = roots.parent_of(postings.doc());
@@ -98,7 +101,12 @@ fn scan(
             filter.iter_mut().for_each(|filter| filter.probe(&[doc], &mut verdicts));
             if segment.is_alive(doc) && verdicts.first() != Some(&NO_MATCH) {
                 let contexts = entry.context.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
-                best.add(Candidate { score, input: entry.input.to_owned(), address: DocAddress { segment: number as u32, doc }, contexts });
+                best.add(Candidate {
+                    score,
+                    input: entry.input.to_owned(),
+                    address: DocAddress { segment: number as u32, doc },
+                    contexts,
+                });
                 taken += 1;
             }
         }
@@ -111,8 +119,13 @@ impl<'q> Completer<'q> {
         let chars: Vec<char> = String::from_utf8_lossy(&key).chars().collect();
         Ok(match &options.fuzzy {
             Some(_) if options.is_regex => return Err(illegal("can not use 'fuzzy' options with 'regex'")),
-            None if options.is_regex => Self { prefix: Vec::new(), rule: Rule::Regex(Pattern::regexp(&format!("({text}).*"))?) },
-            Some(fuzzy) if (fuzzy.min_length.max(fuzzy.prefix_length + 1) as usize..=MAX_FUZZY_CHARS).contains(&chars.len()) => {
+            None if options.is_regex => {
+                Self { prefix: Vec::new(), rule: Rule::Regex(Pattern::regexp(&format!("({text}).*"))?) }
+            }
+            Some(fuzzy)
+                if (fuzzy.min_length.max(fuzzy.prefix_length + 1) as usize..=MAX_FUZZY_CHARS)
+                    .contains(&chars.len()) =>
+            {
                 let prefix = chars[..fuzzy.prefix_length as usize].iter().collect::<String>().into_bytes();
                 Self { prefix, rule: Rule::Fuzzy(chars, fuzzy) }
             }
@@ -122,7 +135,8 @@ impl<'q> Completer<'q> {
 
     fn score(&self, entry: &CompletionEntry, contexts: &[Context]) -> Option<f32> {
         let matching = contexts.iter().filter(|context| entry.context.is_some_and(|own| context.matches(own)));
-        let of_context = if contexts.is_empty() { 0.0 } else { matching.map(|context| context.boost).reduce(f32::max)? };
+        let of_context =
+            if contexts.is_empty() { 0.0 } else { matching.map(|context| context.boost).reduce(f32::max)? };
         let of_text = match &self.rule {
             Rule::Prefix => 0,
             Rule::Regex(pattern) => pattern.matches(entry.key).then_some(0)?,
@@ -154,7 +168,9 @@ impl Best {
     }
 
     fn trim(&mut self) {
-        self.candidates.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| (&a.input, a.address).cmp(&(&b.input, b.address))));
+        self.candidates.sort_by(|a, b| {
+            b.score.total_cmp(&a.score).then_with(|| (&a.input, a.address).cmp(&(&b.input, b.address)))
+        });
         self.candidates.dedup_by(|next, kept| {
             let is_same = (next.address, &next.input) == (kept.address, &kept.input);
             kept.contexts.extend(next.contexts.drain(..if is_same { next.contexts.len() } else { 0 }));
@@ -162,7 +178,9 @@ impl Best {
         });
         let (mut docs, mut inputs) = (HashSet::default(), HashSet::default());
         self.candidates.retain(|it| {
-            !docs.contains(&it.address) && (!self.skips_duplicates || inputs.insert(it.input.clone())) && docs.insert(it.address)
+            !docs.contains(&it.address)
+                && (!self.skips_duplicates || inputs.insert(it.input.clone()))
+                && docs.insert(it.address)
         });
         self.candidates.truncate(self.size);
         self.least_score = self.candidates.get(self.size - 1).map_or(0.0, |last| last.score);
@@ -174,7 +192,8 @@ impl Candidate {
         self.contexts.sort();
         self.contexts.dedup();
         let by_name = self.contexts.chunk_by(|a, b| a.0 == b.0);
-        let contexts = by_name.map(|run| (run[0].0.clone(), run.iter().map(|(_, value)| value.clone()).collect())).collect();
+        let contexts =
+            by_name.map(|run| (run[0].0.clone(), run.iter().map(|(_, value)| value.clone()).collect())).collect();
         let hit = Some(Hit { score: Some(self.score), ..hit });
         SuggestionOption { text: self.input, score: self.score, freq: 0, hit, contexts }
     }

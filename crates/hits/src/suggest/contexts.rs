@@ -24,10 +24,11 @@ impl<'q> Context<'q> {
         let mut all = Vec::new();
         for query @ ContextQuery { name, boost, .. } in queries {
             let context = mapped.contexts.iter().find(|context| context.name == *name);
-            let (values, is_prefix) = match context.ok_or_else(|| illegal(format!("Unknown context name [{name}]")))?.geohash_length {
-                Some(length) => (cells(query, length)?, true),
-                None => (vec![literal_text(&query.value).into_owned()], query.is_prefix),
-            };
+            let (values, is_prefix) =
+                match context.ok_or_else(|| illegal(format!("Unknown context name [{name}]")))?.geohash_length {
+                    Some(length) => (cells(query, length)?, true),
+                    None => (vec![literal_text(&query.value).into_owned()], query.is_prefix),
+                };
             all.extend(values.into_iter().map(|value| Self { name, value, is_prefix, boost: *boost }));
         }
         Ok(all)

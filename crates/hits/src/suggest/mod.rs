@@ -14,7 +14,11 @@ use skerry_query::ShardContext;
 use crate::illegal;
 
 /// Completions come only from the documents that `filter` matches.
-pub fn suggest(request: &SearchRequest, filter: Option<&Query>, shard: &ShardContext) -> Result<Vec<Suggestion>, ApiError> {
+pub fn suggest(
+    request: &SearchRequest,
+    filter: Option<&Query>,
+    shard: &ShardContext,
+) -> Result<Vec<Suggestion>, ApiError> {
     let suggest = |suggester: &Suggester| {
         let field = shard.schema.mapping.field(&suggester.field);
         let field = field.ok_or_else(|| illegal(format!("no mapping found for field [{}]", suggester.field)))?;

@@ -23,24 +23,39 @@ pub(super) fn suggest(asked: &Asked, options: &TermSuggester) -> Result<Vec<Sugg
     let length = |bytes: std::ops::Range<usize>| utf16_length(asked.text.get(bytes).unwrap_or_default());
     let entries = words.into_iter().map(|word| {
         let (offset, length) = (length(0..word.offsets.start), length(word.offsets));
-        Ok(SuggestionEntry { options: corrections(&word.text, &readers, asked, options)?, text: word.text, offset, length })
+        Ok(SuggestionEntry {
+            options: corrections(&word.text, &readers, asked, options)?,
+            text: word.text,
+            offset,
+            length,
+        })
     });
     entries.collect()
 }
 
-fn corrections(word: &str, readers: &[&FieldReader], asked: &Asked, options: &TermSuggester) -> Result<Vec<SuggestionOption>, ApiError> {
+fn corrections(
+    word: &str,
+    readers: &[&FieldReader],
+    asked: &Asked,
+    options: &TermSuggester,
+) -> Result<Vec<SuggestionOption>, ApiError> {
     let docs: f32 = asked.shard.snapshot.segments().iter().map(|segment| segment.max_doc() as f32).sum();
     let in_docs = |limit: f32| if limit >= 1.0 { limit } else { limit * docs };
     let mut own_freq = 0;
     for reader in readers {
         own_freq += u64::from(reader.term(word.as_bytes())?.map_or(0, |term| term.doc_freq()));
     }
-    let is_known = (options.mode == SuggestMode::Missing && own_freq > 0) || own_freq as f32 > in_docs(options.max_term_freq).ceil();
+    let is_known = (options.mode == SuggestMode::Missing && own_freq > 0)
+        || own_freq as f32 > in_docs(options.max_term_freq).ceil();
     let is_worth_it = (options.min_word_length as usize..=MAX_WORD_CHARS).contains(&word.chars().count());
     if is_known || !is_worth_it || asked.shard.interrupt.should_stop() {
         return Ok(Vec::new());
     }
-    let fuzzy = Fuzzy::new(word, options.max_edits, FuzzyOptions { prefix_length: options.prefix_length, ..Default::default() })?;
+    let fuzzy = Fuzzy::new(
+        word,
+        options.max_edits,
+        FuzzyOptions { prefix_length: options.prefix_length, ..Default::default() },
+    )?;
     let mut freqs = HashMap::<String, u64>::default();
     for reader in readers {
         let mut scan = fuzzy.scan(reader)?;
@@ -50,14 +65,15 @@ fn corrections(word: &str, readers: &[&FieldReader], asked: &Asked, options: &Te
     }
     let threshold = in_docs(options.min_doc_freq) as u64 + u64::from(options.min_doc_freq >= 1.0);
     let least_freq = threshold.max(if options.mode == SuggestMode::Popular { own_freq + 1 } else { 0 });
-    let candidates = freqs.into_iter().filter(|(text, freq)| text != word && *freq >= least_freq).map(|(text, freq)| {
-        let score = match options.distance {
-            StringDistance::Internal | StringDistance::DamerauLevenshtein => fuzzy.likeness(&text),
-            StringDistance::Levenshtein => strsim::normalized_levenshtein(word, &text) as f32,
-            StringDistance::JaroWinkler => strsim::jaro_winkler(word, &text) as f32,
-        };
-        SuggestionOption { text, score, freq, ..SuggestionOption::default() }
-    });
+    let candidates =
+        freqs.into_iter().filter(|(text, freq)| text != word && *freq >= least_freq).map(|(text, freq)| {
+            let score = match options.distance {
+                StringDistance::Internal | StringDistance::DamerauLevenshtein => fuzzy.likeness(&text),
+                StringDistance::Levenshtein => strsim::normalized_levenshtein(word, &text) as f32,
+                StringDistance::JaroWinkler => strsim::jaro_winkler(word, &text) as f32,
+            };
+            SuggestionOption { text, score, freq, ..SuggestionOption::default() }
+        });
     let mut found: Vec<_> = candidates.filter(|option| option.score >= options.accuracy).collect();
     found.sort_by(|a, b| compare(a, b, false));
     found.truncate(asked.size.saturating_mul(options.max_inspections as usize));

@@ -63,11 +63,14 @@ pub async fn field_capabilities(mut request: Request) -> Result<Reply, ApiError>
     let node = request.node()?;
     let mut indices = node.searchable_indices(&selector).await?;
     if let Some(filter) = &body.index_filter {
-        let search = Arc::new(SearchRequest { terminate_after: Some(1), ..SearchRequest::counting(Query::parse(filter)?) });
+        let search =
+            Arc::new(SearchRequest { terminate_after: Some(1), ..SearchRequest::counting(Query::parse(filter)?) });
         for index in std::mem::take(&mut indices) {
             // An index that cannot be asked may yet match.
             let found = node.search(&IndexSelector::list(&index.name).into(), search.clone()).await;
-            indices.extend((!found.is_ok_and(|it| super::matches(&it) == 0 && it.shards.failures.is_empty())).then_some(index));
+            indices.extend(
+                (!found.is_ok_and(|it| super::matches(&it) == 0 && it.shards.failures.is_empty())).then_some(index),
+            );
         }
     }
     let names: Vec<_> = indices.iter().map(|index| index.name.as_str()).collect();
@@ -103,20 +106,34 @@ impl Wanted {
         let has = |filter: &str| self.filters.iter().any(|given| given == filter);
         let is_named = |name: &str| self.patterns.iter().any(|pattern| wildcard_match(pattern, name));
         let mut found = BTreeMap::new();
-        for (name, type_name, is_searchable, is_aggregatable) in METADATA.into_iter().filter(|it| is_named(it.0) && !has("-metadata")) {
-            found.insert(name, Capability { type_name, is_searchable, is_aggregatable, is_metadata: true, ..Capability::default() });
+        for (name, type_name, is_searchable, is_aggregatable) in
+            METADATA.into_iter().filter(|it| is_named(it.0) && !has("-metadata"))
+        {
+            found.insert(
+                name,
+                Capability { type_name, is_searchable, is_aggregatable, is_metadata: true, ..Capability::default() },
+            );
         }
-        for (name, field) in mapping.fields_matching("*").into_iter().filter(|(name, _)| is_named(name) && !has("+metadata")) {
+        for (name, field) in
+            mapping.fields_matching("*").into_iter().filter(|(name, _)| is_named(name) && !has("+metadata"))
+        {
             if !((has("-nested") && field.nested.is_some()) || (has("-multifield") && field.parent.is_some())) {
                 let (type_name, meta) = (family(field.type_name), field.meta());
                 let (is_searchable, is_aggregatable) = (field.is_searchable(), field.doc_values);
-                found.insert(name, Capability { type_name, is_searchable, is_aggregatable, meta, ..Capability::default() });
+                found.insert(
+                    name,
+                    Capability { type_name, is_searchable, is_aggregatable, meta, ..Capability::default() },
+                );
             }
         }
         found.retain(|_, field| self.types.is_empty() || self.types.iter().any(|wanted| wanted == field.type_name));
-        let parents: BTreeSet<&str> = found.keys().flat_map(|name| name.match_indices('.').map(|(dot, _)| &name[..dot])).collect();
+        let parents: BTreeSet<&str> =
+            found.keys().flat_map(|name| name.match_indices('.').map(|(dot, _)| &name[..dot])).collect();
         for (path, is_nested) in mapping.objects().filter(|(path, _)| parents.contains(path) && !has("-parent")) {
-            found.insert(path, Capability { type_name: if is_nested { "nested" } else { "object" }, ..Capability::default() });
+            found.insert(
+                path,
+                Capability { type_name: if is_nested { "nested" } else { "object" }, ..Capability::default() },
+            );
         }
         found
     }
@@ -139,11 +156,14 @@ fn by_type<'a>(mut all: Vec<Capability<'a>>, checked: &[&'a str]) -> Value {
     all.extend(lacking.map(|&index| Capability { index, type_name: "unmapped", ..Capability::default() }));
     all.sort_by_key(|capability| capability.type_name);
     let groups = all.chunk_by(|a, b| a.type_name == b.type_name);
-    Value::Object(groups.map(|group| (group[0].type_name.to_owned(), summary(group, group.len() < all.len()))).collect())
+    Value::Object(
+        groups.map(|group| (group[0].type_name.to_owned(), summary(group, group.len() < all.len()))).collect(),
+    )
 }
 
 fn summary(group: &[Capability], lists_indices: bool) -> Value {
-    let indices = |keep: fn(&Capability) -> bool| group.iter().filter(|it| keep(it)).map(|it| it.index).collect::<Vec<_>>();
+    let indices =
+        |keep: fn(&Capability) -> bool| group.iter().filter(|it| keep(it)).map(|it| it.index).collect::<Vec<_>>();
     let (unsearchable, unaggregatable) = (indices(|it| !it.is_searchable), indices(|it| !it.is_aggregatable));
     let mut summary = json!({
         "type": group[0].type_name,

@@ -13,9 +13,11 @@ use crate::rest::{Reply, Request};
 pub async fn explain(mut request: Request) -> Result<Reply, ApiError> {
     let scope = scope(&mut request)?;
     let missing = || ErrorKind::Validation.because("Validation Failed: 1: query is missing;");
-    let mut search = SearchRequest { query: only_query(&mut request)?.ok_or_else(missing)?, ..SearchRequest::default() };
+    let mut search =
+        SearchRequest { query: only_query(&mut request)?.ok_or_else(missing)?, ..SearchRequest::default() };
     apply_fetch_params(&mut search, &mut request.params)?;
-    let wants_document = search.fetch.source_filter().is_some() && search.fetch.source.is_some() || search.fetch.stored_fields.is_some();
+    let wants_document =
+        search.fetch.source_filter().is_some() && search.fetch.source.is_some() || search.fetch.stored_fields.is_some();
     search.fetch.seq_no_primary_term = true;
     if !wants_document {
         search.fetch.source = Some(SourceFilter { disabled: true, ..SourceFilter::default() });
@@ -64,7 +66,8 @@ pub async fn validate(mut request: Request) -> Result<Reply, ApiError> {
         Err(_) => return Ok(Reply::json(&json!({"valid": false}))),
     };
     // A shard that could not be asked says nothing about the query.
-    let is_answered = |shard: &&PlannedQuery| shard.description.as_ref().err().is_none_or(|error| error.status().0 == 400);
+    let is_answered =
+        |shard: &&PlannedQuery| shard.description.as_ref().err().is_none_or(|error| error.status().0 == 400);
     let answered: Vec<_> = planned.iter().filter(is_answered).collect();
     let mut answer = json!({
         "_shards": {"total": planned.len(), "successful": answered.len(), "failed": planned.len() - answered.len()},
@@ -96,7 +99,8 @@ pub async fn search_shards(mut request: Request) -> Result<Reply, ApiError> {
     let scope = scope(&mut request)?;
     request.reads_local_state()?;
     let routes = request.node()?.search_routes(&scope).await?;
-    let nodes: Map<_, _> = routes.node_names.iter().map(|(id, name)| (id.to_string(), json!({ "name": name }))).collect();
+    let nodes: Map<_, _> =
+        routes.node_names.iter().map(|(id, name)| (id.to_string(), json!({ "name": name }))).collect();
     let (mut indices, mut shards) = (Map::new(), Vec::new());
     for index in routes.indices {
         let aliases = (!index.aliases.is_empty()).then(|| ("aliases".to_owned(), json!(index.aliases)));

@@ -46,26 +46,35 @@ impl Node {
         id: &str,
         request: SearchRequest,
     ) -> Result<(String, Option<(Explanation, Hit)>), ApiError> {
-        let search = new_search(self.prepare(Arc::new(request), false).await?);
+        let search = new_search(self.prepare(scope, Arc::new(request), false).await?);
         let (state, read) = (self.state_for_searching(scope).await?, self.read(&scope.preference.copies));
         let single = self.resolver(&state).one(&scope.indices.expressions.join(","), Purpose::Read)?;
         let routing = single.routing(scope.routing.first().cloned())?;
-        let (shard_id, index_name) = (shard_for_document(single.index, id, routing.as_deref())?, single.index.name.clone());
-        let filter = self.parse_filter(single.alias.and_then(|alias| alias.filter.clone())).await?;
+        let (shard_id, index_name) =
+            (shard_for_document(single.index, id, routing.as_deref())?, single.index.name.clone());
+        let filter = self.parse_filter(single.alias.and_then(|alias| alias.filter.clone()), &index_name).await?;
         let scope = skerry_search::ShardScope { filter, ..Default::default() };
         let shard = SearchedShard { id: shard_id, index_name: index_name.clone(), ordinal: 0, scope };
-        let ask = |node, _: &[usize]| self.ask(node, ExplainHit { search: search.clone(), shard: shard.clone(), id: id.to_owned() });
+        let ask = |node, _: &[usize]| {
+            self.ask(node, ExplainHit { search: search.clone(), shard: shard.clone(), id: id.to_owned() })
+        };
         let (_, explained) = read.from(&[shard_id], ask).await.swap_remove(0)?;
         Ok((index_name, explained))
     }
 
     /// Plans a request's query on one shard of each index, or on all.
-    pub async fn plan_query(&self, scope: &SearchScope, request: SearchRequest, on_all: bool) -> Result<Vec<PlannedQuery>, ApiError> {
-        let search = new_search(self.prepare(Arc::new(request), false).await?);
+    pub async fn plan_query(
+        &self,
+        scope: &SearchScope,
+        request: SearchRequest,
+        on_all: bool,
+    ) -> Result<Vec<PlannedQuery>, ApiError> {
+        let search = new_search(self.prepare(scope, Arc::new(request), false).await?);
         let (state, read) = (self.state_for_searching(scope).await?, self.read(&scope.preference.copies));
         let mut shards = self.searched_shards(&state, &read, scope).await?;
         shards.dedup_by(|a, b| !on_all && a.index_name == b.index_name);
-        let ask = |node, at: &[usize]| self.ask(node, DescribeQuery { search: search.clone(), shards: pick(&shards, at) });
+        let ask =
+            |node, at: &[usize]| self.ask(node, DescribeQuery { search: search.clone(), shards: pick(&shards, at) });
         let answers = read.from(&ids_of(&shards), ask).await;
         let planned = shards.into_iter().zip(answers).map(|(shard, answer)| PlannedQuery {
             index: shard.index_name,
@@ -85,7 +94,8 @@ impl Node {
         let state = self.state_for_searching(scope).await?;
         let (resolver, mut indices, mut nodes) = (self.resolver(&state), Vec::new(), BTreeSet::new());
         let is_named = |alias: &&String| {
-            scope.indices.expressions.iter().any(|it| wildcard_match(it, alias)) && resolver.check(alias, Purpose::Read).is_ok()
+            scope.indices.expressions.iter().any(|it| wildcard_match(it, alias))
+                && resolver.check(alias, Purpose::Read).is_ok()
         };
         for target in resolver.many(&scope.indices, Purpose::Read)? {
             let statuses = |id| Some(state.copy_statuses(&target.index, state.shard(id)?));

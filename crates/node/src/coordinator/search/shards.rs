@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde_json::Value;
 use skerry_cluster::state::ClusterState;
 use skerry_dsl::{Query, SearchRequest, Slice};
 use skerry_model::api::{IndexSelector, Purpose, SearchScope};
@@ -27,7 +28,8 @@ impl Node {
     ) -> Result<Vec<SearchedShard>, ApiError> {
         let mut shards = Vec::new();
         for target in self.resolver(state).many(&scope.indices, Purpose::Read)? {
-            let (index_name, filter) = (&target.index.name, self.filter_of(&target).await?);
+            let (index_name, filter) =
+                (&target.index.name, self.parse_filter(target.filter(), &target.index.name).await?);
             for id in selected_shards(&target, scope) {
                 read.chooser(state).check(index_name, id)?;
                 let scope = ShardScope { filter: filter.clone(), ..ShardScope::default() };
@@ -37,11 +39,16 @@ impl Node {
         Ok(shards)
     }
 
-    async fn filter_of(&self, target: &Target) -> Result<Option<Arc<Query>>, ApiError> {
-        let Some(filter) = target.filter() else { return Ok(None) };
+    /// Takes the filter of an alias for an index.
+    pub(super) async fn parse_filter(
+        &self,
+        filter: Option<Value>,
+        index: &str,
+    ) -> Result<Option<Arc<Query>>, ApiError> {
+        let Some(filter) = filter else { return Ok(None) };
         let mut filter = Query::parse(&filter)?;
         if filter.has_lookups() {
-            Box::pin(self.resolve_lookups(&mut filter, &IndexSelector::list(&target.index.name))).await?;
+            Box::pin(self.resolve_lookups(&mut filter, &IndexSelector::list(index))).await?;
         }
         Ok(Some(Arc::new(filter)))
     }
