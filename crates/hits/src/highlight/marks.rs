@@ -84,9 +84,8 @@ impl<'a> Marker<'a> {
                 first += 1;
             }
             if lacking == 0 {
-                for (at, Occurrence { sought, place, start, span }) in
-                    (0..).zip(&found[..=last]).skip(first.max(unmarked))
-                {
+                for at in first.max(unmarked)..=last {
+                    let Occurrence { sought, place, start, span } = &found[at];
                     let continues = at > first && (found[at - 1].start, found[at - 1].place + 1) == (*start, *place);
                     marks.push(Mark { span: span.clone(), sought: *sought, place: *place, boost: *boost, continues });
                 }

@@ -75,7 +75,7 @@ pub(super) fn score(fragments: &mut [Fragment], texts: &[Text]) {
     let sentences = 1.0 + (texts.iter().map(|text| text.len() + 1).sum::<usize>() - 1) as f32 / PIVOT;
     for fragment in fragments {
         let norm = K1 * (1.0 - B + B * fragment.chars.len() as f32 / PIVOT);
-        let weight = |word| (K1 + 1.0) * (1.0 + (sentences + 0.5) / (in_field[&word] + 0.5)).ln();
+        let weight = |word: (usize, usize)| (K1 + 1.0) * (1.0 + (sentences + 0.5) / (in_field[&word] + 0.5)).ln();
         let counts = count(&mut texts[fragment.value].marks[fragment.marks.clone()].iter());
         let sum: f64 = counts.into_iter().map(|(word, freq)| f64::from(freq / (freq + norm) * weight(word))).sum();
         fragment.score =

@@ -128,7 +128,7 @@ impl Wanted {
         }
         found.retain(|_, field| self.types.is_empty() || self.types.iter().any(|wanted| wanted == field.type_name));
         let parents: BTreeSet<&str> =
-            found.keys().flat_map(|name| name.match_indices('.').map(|(dot, _)| &name[..dot])).collect();
+            found.keys().flat_map(|&name| name.match_indices('.').map(move |(dot, _)| &name[..dot])).collect();
         for (path, is_nested) in mapping.objects().filter(|(path, _)| parents.contains(path) && !has("-parent")) {
             found.insert(
                 path,
