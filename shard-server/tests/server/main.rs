@@ -12,7 +12,7 @@ mod paging;
 mod ranking;
 mod resharding;
 mod rest;
-mod security;
 mod results;
+mod security;
 mod streams;
 mod templates;
