@@ -27,7 +27,8 @@ spec:
                   trap exit TERM
                   while sleep 1; do
                     curl -sS --cacert /trust/ca.crt -u "web:$PASSWORD" -w '\n' \
-                      'https://localhost:9200/articles/_search?q=body:sidecar&size=1&preference=_only_local'
+                      --json '{"query": {"match": {"body": "sidecar"}}}' \
+                      'https://localhost:9200/articles/_search?preference=_only_local'
                   done
               env:
                 - name: PASSWORD
