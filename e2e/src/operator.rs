@@ -15,11 +15,12 @@ static INSTALL_TIME: LazyLock<Duration> = LazyLock::new(|| {
     let image = setting("SKERRY_E2E_IMAGE");
     let (repository, tag) = image.rsplit_once(':').expect("SKERRY_E2E_IMAGE is REPOSITORY:TAG");
     make_restricted_namespace(NAMESPACE);
-    run(&format!("helm uninstall skerry -n {NAMESPACE} --ignore-not-found --cascade=foreground --wait"));
+    // An earlier run's operator may be an earlier build under the same tag.
+    run(&format!("kubectl -n {NAMESPACE} delete pods -l {LABEL}"));
     run("kubectl apply --server-side --force-conflicts -f crds");
     let start = Instant::now();
     run(&format!(
-        "helm install skerry {CHART} -n {NAMESPACE} --set image.repository={repository} --set image.tag={tag}"
+        "helm upgrade --install skerry {CHART} -n {NAMESPACE} --set image.repository={repository},image.tag={tag}"
     ));
     start.elapsed()
 });

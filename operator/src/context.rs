@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -29,6 +29,8 @@ const FINALIZER: &str = "skerry.dev/delete-from-cluster";
 const SETTLED_INTERVAL: Duration = Duration::from_secs(10);
 /// No watch shows that a pod has joined the master, or that a shard has moved.
 const BUSY_INTERVAL: Duration = Duration::from_secs(1);
+/// How long a new leader may take to find its way to every cluster.
+const WARM_UP: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
 pub struct Settings {
@@ -87,6 +89,7 @@ pub struct Context {
     pub recorder: Recorder,
     pub metrics: Arc<Metrics>,
     pub directory: Directory,
+    pub elected_at: Instant,
     /// Names alone, so that a spec that cannot be read stops only its own cluster's passes.
     pub clusters: Store<PartialObjectMeta<SearchCluster>>,
     pub indices: Store<SearchIndex>,
@@ -101,6 +104,11 @@ impl Context {
         let uid = found.and_then(|found| found.uid());
         let uid = uid.ok_or_else(|| waiting(format!("there is no SearchCluster {cluster} in this namespace")))?;
         self.directory.get(&uid).ok_or_else(|| waiting(format!("waiting for SearchCluster {cluster}")))
+    }
+
+    /// Whether the verdict may say no more than that this operator is new, which must not unsettle a status.
+    pub fn is_premature(&self, verdict: &Verdict) -> bool {
+        self.elected_at.elapsed() < WARM_UP && verdict.as_ref().is_err_and(|it| it.reason == "ClusterNotReady")
     }
 
     /// Whether a resource that is being deleted still has to be removed from its cluster.

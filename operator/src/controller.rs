@@ -76,6 +76,7 @@ async fn control(client: Client, settings: Settings, metrics: Arc<Metrics>) {
         settings,
         metrics,
         directory: Directory::default(),
+        elected_at: Instant::now(),
         clusters: clusters.store(),
         indices: indices.store(),
         configs: configs.store(),

@@ -37,6 +37,9 @@ impl Managed for SearchConfig {
         if is_deleted(self) && applied.is_empty() {
             return context.set_finalizer(self, false).await.map(|()| None);
         }
+        if context.is_premature(&verdict) && earlier.applied == applied {
+            return Ok(interval_after(&verdict));
+        }
         let generation = self.metadata.generation;
         let conditions = Conditions { earlier: &earlier.conditions, generation, now: Timestamp::now() };
         let conditions = vec![conditions.judge(READY, &verdict, "the cluster holds what the spec declares")];

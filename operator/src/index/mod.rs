@@ -40,6 +40,9 @@ impl Managed for SearchIndex {
             context.set_finalizer(self, deletes).await?;
             follow(self, context, &mut applied, &mut figures).await
         };
+        if context.is_premature(&verdict) && earlier.applied.as_ref() == Some(&applied) {
+            return Ok(interval_after(&verdict));
+        }
         let status = status(self, &verdict, applied, figures, Timestamp::now());
         if status != earlier {
             context.write_status(self, &status).await?;
