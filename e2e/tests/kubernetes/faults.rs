@@ -148,6 +148,14 @@ fn survive(cluster: &Cluster, faults: &mut Faults, fault: Fault, length: Duratio
     history.expect_clean(&format!("{fault:?}"));
     bystander.await_green();
     bystander.call(&format!("DELETE /{index}"), "");
+    // Kubernetes goes on showing a restarted pod's old address for a while.
+    wait_for("Kubernetes to know where the pods are", || {
+        let nodes = bystander.try_call("GET /_cat/nodes?format=json&h=name,ip", "")?;
+        let addresses = cluster.pods("/status/podIP");
+        let is_known = |node: &Value| node["ip"] == addresses[node["name"].as_str().unwrap()];
+        if nodes.as_array().unwrap().iter().all(is_known) { Ok(()) } else { Err(format!("{addresses:?}")) }
+    });
+    cluster.kubectl("wait --for=condition=Ready pods --all --timeout=120s");
 }
 
 fn an_outage_of_the_api_moves_nothing(cluster: &Cluster, faults: &mut Faults, length: Duration) {

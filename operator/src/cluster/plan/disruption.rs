@@ -55,9 +55,12 @@ pub fn budget(situation: &Situation, hold: &Verdict) -> Budget {
 pub fn roll(situation: &Situation, hold: Verdict, is_draining: bool, steps: &mut Vec<Step>) -> Verdict {
     let mut outdated = outdated_pods(situation)?;
     // A pod that does not work has nothing to hand over. This is how reverting a broken image repairs a roll.
-    let is_broken =
-        |pod: &&String| situation.member(pod).is_none() && (situation.report.is_ok() || !situation.is_ready(pod));
-    let broken: Vec<_> = outdated.iter().filter(is_broken).collect();
+    let strays = outdated.iter().filter(|pod| situation.member(pod).is_none());
+    let (running, mut broken): (Vec<_>, Vec<_>) = strays.partition(|pod| situation.is_ready(pod));
+    // One that runs but has not joined may be about to, so those go one at a time.
+    if situation.report.is_ok() && situation.observed.pods.values().all(|pod| !pod.is_terminating) {
+        broken.extend(running.first());
+    }
     if let Some(first) = broken.first() {
         steps.extend(broken.iter().filter_map(|pod| situation.on_pod(pod, PodAction::Delete)));
         return obstacle("Updating", format!("replacing {first}"));

@@ -47,6 +47,16 @@ fn a_broken_image_stops_at_one_pod_and_reverting_repairs_it() {
 }
 
 #[test]
+fn outdated_pods_that_run_but_have_not_joined_go_one_at_a_time() {
+    let (mut world, next) = (World::running(&demo()), with_image(demo(), "skerry:next"));
+    world.pass(&next);
+    world.report().members.truncate(1);
+    assert_eq!(notable(world.clone().pass(&next)), ["delete Pod demo-data-1"]);
+    world.pod("demo-data-1").is_terminating = true;
+    assert_eq!(notable(world.pass(&next)), NOTHING);
+}
+
+#[test]
 fn a_cluster_of_one_rolls_and_tells_of_its_downtime() {
     let one = demo_with("replicas", json!(1));
     let mut world = World::running(&one);
