@@ -31,7 +31,8 @@ fn editing_the_primaries_or_the_analyzer_fails_no_request() {
         assert_eq!(service.call("GET /history/_count", "")["_shards"]["total"], primaries);
     }
     // The documents say "still here".
-    let stemmed = || service.call("POST /history/_count", r#"{"query": {"match": {"text": "stills"}}}"#)["count"].take();
+    let stemmed =
+        || service.call("POST /history/_count", r#"{"query": {"match": {"text": "stills"}}}"#)["count"].take();
     assert_eq!(stemmed(), 0);
     let analysis = json!({ "analyzer": { "stemming": { "tokenizer": "standard", "filter": ["porter_stem"] } } });
     reach(json!({ "settings": { "analysis": analysis }, "mappings": mappings("stemming") }));

@@ -188,7 +188,8 @@ async fn measure_disk(dir: PathBuf, inputs: mpsc::Sender<Input>) {
         let dir = dir.clone();
         if let Ok(Ok(disk)) = spawn_blocking(move || rustix::fs::statvfs(dir)).await {
             let usage = DiskUsage {
-                total_bytes: disk.f_blocks * disk.f_frsize,
+                // As `df` counts: blocks that are reserved for others are neither used nor free.
+                total_bytes: (disk.f_blocks.saturating_sub(disk.f_bfree) + disk.f_bavail) * disk.f_frsize,
                 available_bytes: disk.f_bavail * disk.f_frsize,
             };
             inputs.send((Event::DiskMeasured(usage), None)).await.ok();
