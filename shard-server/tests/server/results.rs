@@ -172,3 +172,12 @@ async fn the_endpoints_around_a_search_describe_it() {
     );
     assert_eq!(server.call("GET /books/_search_shards?routing=x").await.ok()["shards"].as_array().unwrap().len(), 1);
 }
+
+#[tokio::test]
+async fn a_prefix_spans_words_in_a_field_for_searching_as_you_type() {
+    let server = Server::start().await;
+    server.send("PUT /i", json!({"mappings": {"properties": {"a": {"type": "search_as_you_type"}}}})).await.ok();
+    server.load("i", [json!({"a": "quick brown fox"}), json!({"a": "brown dog"})]).await;
+    let answer = server.send("POST /i/_search", json!({"query": {"prefix": {"a": "brown f"}}})).await.ok();
+    assert_eq!(each(&answer, "/_id"), json!(["1"]));
+}

@@ -29,7 +29,8 @@ pub(super) struct Marker<'a> {
 struct Occurrence {
     sought: usize,
     place: usize,
-    /// Where the phrase would start, were it exact.
+    position: i64,
+    /// Where an exact phrase would start. The words of a sloppy one may come in any order, so each has its own position.
     start: i64,
     span: Range<usize>,
 }
@@ -61,8 +62,10 @@ impl<'a> Marker<'a> {
             let by_pattern = self.patterns.iter().filter(|(pattern, ..)| pattern.matches(token.text));
             let by_term = self.terms.get(token.text).into_iter().flatten().copied();
             for (sought, place) in by_term.chain(by_pattern.map(|&(_, sought, place)| (sought, place))) {
-                let start = i64::from(token.position) - i64::from(self.sought[sought].places[place].0);
-                found.push(Occurrence { sought, place, start, span: token.offsets.clone() });
+                let Sought { places, slop, .. } = &self.sought[sought];
+                let position = i64::from(token.position);
+                let start = position - if *slop == 0 { i64::from(places[place].0) } else { 0 };
+                found.push(Occurrence { sought, place, position, start, span: token.offsets.clone() });
             }
             each_token(token.offsets);
         });
@@ -74,19 +77,21 @@ impl<'a> Marker<'a> {
     fn mark_phrase(&self, found: &[Occurrence], marks: &mut Vec<Mark>) {
         let Sought { places, slop, boost, .. } = &self.sought[found[0].sought];
         let (mut counts, mut lacking) = (vec![0_u32; places.len()], places.len());
+        let width = if *slop == 0 { 0 } else { i64::from(*slop) + i64::from(places[places.len() - 1].0) };
         let (mut first, mut unmarked) = (0, 0);
         for (last, newest) in found.iter().enumerate() {
             lacking -= usize::from(counts[newest.place] == 0);
             counts[newest.place] += 1;
-            while found[first].start + i64::from(*slop) < newest.start {
+            while found[first].start + width < newest.start {
                 counts[found[first].place] -= 1;
                 lacking += usize::from(counts[found[first].place] == 0);
                 first += 1;
             }
             if lacking == 0 {
                 for at in first.max(unmarked)..=last {
-                    let Occurrence { sought, place, start, span } = &found[at];
-                    let continues = at > first && (found[at - 1].start, found[at - 1].place + 1) == (*start, *place);
+                    let Occurrence { sought, place, position, span, .. } = &found[at];
+                    let continues =
+                        at > first && (found[at - 1].position + 1, found[at - 1].place + 1) == (*position, *place);
                     marks.push(Mark { span: span.clone(), sought: *sought, place: *place, boost: *boost, continues });
                 }
                 unmarked = last + 1;

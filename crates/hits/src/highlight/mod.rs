@@ -158,15 +158,18 @@ impl<'a> FieldHighlighter<'a> {
             Highlighter::Plain => plain::score(&mut fragments, texts),
             Highlighter::FastVector => fast_vector::score(&mut fragments, texts),
         }
-        if options.orders_by_score || options.highlighter != Highlighter::FastVector {
-            fragments.sort_by(|a, b| b.score.total_cmp(&a.score));
+        let by_score = |a: &Fragment, b: &Fragment| b.score.total_cmp(&a.score);
+        match (options.highlighter, options.orders_by_score) {
+            (Highlighter::Unified, _) | (_, true) => fragments.sort_by(by_score),
+            (Highlighter::Plain, false) => fragments.sort_by(|a, b| a.value.cmp(&b.value).then(by_score(a, b))),
+            (Highlighter::FastVector, false) => {}
         }
         fragments.truncate(if options.number_of_fragments == 0 {
             usize::MAX
         } else {
             options.number_of_fragments as usize
         });
-        if !options.orders_by_score {
+        if options.highlighter == Highlighter::Unified && !options.orders_by_score {
             fragments.sort_by_key(|fragment| (fragment.value, fragment.chars.start));
         }
         fragments

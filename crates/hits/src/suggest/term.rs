@@ -70,7 +70,7 @@ fn corrections(
             let score = match options.distance {
                 StringDistance::Internal | StringDistance::DamerauLevenshtein => fuzzy.likeness(&text),
                 StringDistance::Levenshtein => strsim::normalized_levenshtein(word, &text) as f32,
-                StringDistance::JaroWinkler => strsim::jaro_winkler(word, &text) as f32,
+                StringDistance::JaroWinkler => jaro_winkler(word, &text),
             };
             SuggestionOption { text, score, freq, ..SuggestionOption::default() }
         });
@@ -80,4 +80,11 @@ fn corrections(
     found.sort_by(|a, b| compare(a, b, options.sorts_by_frequency));
     found.truncate(asked.size);
     Ok(found)
+}
+
+/// As Lucene has it: all of a common prefix counts, not only four characters.
+fn jaro_winkler(a: &str, b: &str) -> f32 {
+    let (jaro, longest) = (strsim::jaro(a, b) as f32, a.chars().count().max(b.chars().count()));
+    let prefix = a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
+    if jaro < 0.7 { jaro } else { jaro + (1.0 / longest as f32).min(0.1) * prefix as f32 * (1.0 - jaro) }
 }

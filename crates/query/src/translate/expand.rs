@@ -12,6 +12,9 @@ use super::{Target, Translated, Translator, cannot_plan, searchable, wrong_type}
 use crate::automaton::{Fuzzy, Pattern, Scan};
 use crate::clause::{Blend, Clause, FieldRef, Filter, TermClause};
 
+/// The longest prefix that `search_as_you_type` indexes.
+const MAX_INDEXED_PREFIX_CHARS: usize = 20;
+
 /// Terms, with how well each fits.
 type Expansions = Vec<(String, f32)>;
 
@@ -19,12 +22,8 @@ impl<'a> Translator<'a> {
     pub fn pattern(&self, target: &Target<'a>, query: &PatternQuery) -> Translated<'a> {
         let PatternQuery { value, syntax, ignores_case, rewrite, .. } = query;
         self.count(1)?;
-        let (limit, length) = (self.shard.schema.settings.limit("index.max_regex_length"), value.chars().count());
-        if matches!(syntax, PatternSyntax::Regexp(_)) && length > limit as usize {
-            return Err(ErrorKind::IllegalArgument.because(format!(
-                "The length of regex [{length}] used in the Regexp Query request has exceeded the allowed maximum of \
-                 [{limit}]. This maximum can be set by changing the [index.max_regex_length] index level setting."
-            )));
+        if matches!(syntax, PatternSyntax::Regexp(_)) {
+            self.check_regex_length(value)?;
         }
         let field = match (target, syntax) {
             (Target::Field(field), _) if has_words(field) => searchable(field)?,
@@ -40,12 +39,35 @@ impl<'a> Translator<'a> {
             }
             (Target::Id, _) => return Err(cannot_plan("[_id] is only searched by whole values")),
         };
-        let pattern = Pattern::new(&self.normalized(&field, value), *syntax, *ignores_case)?;
+        let value = self.normalized(&field, value);
+        if let Some(prefixes) = self.prefixes_of(&field).filter(|_| *syntax == PatternSyntax::Prefix && !ignores_case)
+            && (1..=MAX_INDEXED_PREFIX_CHARS).contains(&value.chars().count())
+        {
+            return Ok(Clause::Constant(self.term(&Target::Field(prefixes), &(&*value).into())?.into()));
+        }
+        let pattern = Pattern::new(&value, *syntax, *ignores_case)?;
         if *rewrite == Rewrite::Constant {
             return Ok(Clause::Filter(Filter::Pattern(field, Rc::new(pattern))));
         }
         let terms = self.expand(&field, most_terms(*rewrite), |reader| pattern.scan(reader), |_| 1.0)?;
         self.rewritten(&field, terms, *rewrite)
+    }
+
+    pub fn check_regex_length(&self, regex: &str) -> Result<(), ApiError> {
+        let (limit, length) = (self.shard.schema.settings.limit("index.max_regex_length"), regex.chars().count());
+        if length > limit as usize {
+            return Err(ErrorKind::IllegalArgument.because(format!(
+                "The length of regex [{length}] used in the Regexp Query request has exceeded the allowed maximum of \
+                 [{limit}]. This maximum can be set by changing the [index.max_regex_length] index level setting."
+            )));
+        }
+        Ok(())
+    }
+
+    /// For `search_as_you_type` and its subfields, the one that has each prefix as a term, across words too.
+    fn prefixes_of(&self, field: &FieldRef<'a>) -> Option<FieldRef<'a>> {
+        let root = if field.shingles.is_some() { field.path.rsplit_once('.')?.0 } else { field.path.as_str() };
+        self.field(&format!("{root}._index_prefix")).filter(|subfield| subfield.shingles.is_some())
     }
 
     pub fn prefix(&self, target: &Target<'a>, prefix: &str, rewrite: Rewrite) -> Translated<'a> {

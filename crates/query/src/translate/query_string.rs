@@ -304,7 +304,11 @@ impl<'t, 'a> Parser<'t, 'a> {
             }),
             (Token::Prefix(prefix), _) => leaves.prefix(field, prefix),
             (Token::Wildcard(pattern), _) => leaves.wildcard(field, pattern),
-            (Token::Regexp(pattern), _) => leaves.pattern(field, pattern, PatternSyntax::Regexp(query.regexp)),
+            (Token::Regexp(pattern), _) => {
+                // Leniency forgives a field's type, not this.
+                leaves.translator.check_regex_length(pattern)?;
+                leaves.pattern(field, pattern, PatternSyntax::Regexp(query.regexp))
+            }
             (Token::Range(lower, upper), None) => leaves.range(field, lower, upper),
             _ => Err(leaves.unparsable("an operator stands where a word should")),
         }
