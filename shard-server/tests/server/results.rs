@@ -164,7 +164,7 @@ async fn the_endpoints_around_a_search_describe_it() {
     assert_eq!((&responses[0]["hits"]["total"]["value"], &responses[1]["status"]), (&json!(3), &json!(404)));
     assert_eq!(server.call("GET /books/_explain/3?q=title:fern").await.ok()["matched"], false);
     assert_eq!(server.call("GET /books/_explain/9?q=title:fern").await.status, 404);
-    assert_eq!(server.call("GET /books/_validate/query?q=added:soon").await.ok()["valid"], false);
+    assert_eq!(server.call("GET /books/_validate/query?q=added:soon&lenient=false").await.ok()["valid"], false);
     let fields = server.call("GET /books/_field_caps?fields=reviews.s*").await.ok()["fields"].take();
     assert_eq!(
         (&fields["reviews"]["nested"]["type"], &fields["reviews.stars"]["long"]["aggregatable"]),

@@ -33,6 +33,7 @@ pub(crate) struct Key<'a> {
     format: Option<DateFormat>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a sort has few keys, and each is behind a pointer")]
 pub(super) enum Source<'a> {
     Score,
     /// The document's number in the shard, plus this.
