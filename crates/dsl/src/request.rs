@@ -249,9 +249,11 @@ impl SearchRequest {
         [&self.query].into_iter().chain(&self.post_filter).chain(rescoring)
     }
 
+    /// Also the filters of aggregations.
     pub fn queries_mut(&mut self) -> impl Iterator<Item = &mut Query> {
         let rescoring = self.rescore.iter_mut().map(|rescore| &mut rescore.query);
-        [&mut self.query].into_iter().chain(&mut self.post_filter).chain(rescoring)
+        let filters = Aggregation::queries_mut(&mut self.aggregations);
+        [&mut self.query].into_iter().chain(&mut self.post_filter).chain(rescoring).chain(filters)
     }
 }
 

@@ -52,6 +52,24 @@ pub enum AggregationKind {
 }
 
 impl Aggregation {
+    /// The filters of some aggregations, at any depth.
+    pub fn queries_mut(aggregations: &mut [Self]) -> Vec<&mut crate::Query> {
+        let mut queries = Vec::new();
+        for Self { kind, children, .. } in aggregations {
+            if let AggregationKind::Buckets(bucketing) = kind {
+                match &mut **bucketing {
+                    Bucketing::Filter(query) => queries.push(query),
+                    Bucketing::Filters { filters, .. } | Bucketing::AdjacencyMatrix { filters, .. } => {
+                        queries.extend(filters.iter_mut().map(|(_, query)| query));
+                    }
+                    _ => {}
+                }
+            }
+            queries.extend(Self::queries_mut(children));
+        }
+        queries
+    }
+
     /// Parses what a request has under `aggs`.
     pub fn parse_all(value: &Value) -> Result<Vec<Self>, ApiError> {
         let named = Param::new("search", "aggs", value).members_of("aggs")?;

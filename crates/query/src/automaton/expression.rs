@@ -213,6 +213,12 @@ pub struct Dfa {
     accepting: Vec<bool>,
 }
 
+impl Dfa {
+    pub fn states(&self) -> usize {
+        self.accepting.len()
+    }
+}
+
 impl Automaton for Dfa {
     fn start(&self) -> u32 {
         self.start

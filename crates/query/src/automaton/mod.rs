@@ -60,6 +60,10 @@ impl Pattern {
         Self::new(text, PatternSyntax::Regexp(RegexpOptions::default()), false)
     }
 
+    pub(crate) fn states(&self) -> usize {
+        self.dfa.as_ref().map_or(0, Dfa::states)
+    }
+
     pub fn matches(&self, term: &[u8]) -> bool {
         let Some(dfa) = &self.dfa else { return term.starts_with(self.source.0.as_bytes()) };
         term.iter().try_fold(dfa.start(), |state, &byte| dfa.step(state, byte)).is_some_and(|state| dfa.accepts(state))

@@ -23,12 +23,17 @@ fn misfit(field: &Field, what: &str, text: &str) -> ApiError {
 
 impl Origin {
     /// That of a date defaults to now.
-    pub fn new(field: &Field, origin: Option<&Value>, shard: &ShardContext) -> Result<Self, ApiError> {
+    pub fn new(
+        field: &Field,
+        origin: Option<&Value>,
+        rounding: Rounding,
+        shard: &ShardContext,
+    ) -> Result<Self, ApiError> {
         let text = origin.map_or("now".into(), literal_text);
         let number = match (&field.kind, origin) {
             (FieldKind::GeoPoint, Some(point)) => return GeoPoint::parse(point).map(Self::Point),
             (FieldKind::Date(format) | FieldKind::DateNanos(format), _) => {
-                let millis = shard.dates().evaluate(&text, format, Rounding::Down);
+                let millis = shard.dates().evaluate(&text, format, rounding);
                 millis.or_else(|error| origin.and_then(Value::as_i64).ok_or(error))? as f64
             }
             (FieldKind::Number(_), Some(_)) => finite(&text).ok_or_else(|| misfit(field, "origin", &text))?,

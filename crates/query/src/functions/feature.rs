@@ -5,6 +5,7 @@ use std::fmt::{Display, Formatter};
 use skerry_dsl::{DistanceFeatureQuery, FeatureCurve};
 use skerry_engine::{Column, Snapshot};
 use skerry_model::ApiError;
+use skerry_model::dates::Rounding;
 use skerry_model::mapping::{FieldKind, decode_f64};
 
 use super::distance::{Origin, span};
@@ -50,7 +51,8 @@ impl<'a> Feature<'a> {
         if field.kind != FieldKind::GeoPoint && field.kind.date_format().is_none() {
             return Err(wrong_type(&field, "distance_feature", "date, date_nanos and geo_point"));
         }
-        let (origin, pivot) = (Origin::new(&field, Some(&query.origin), shard)?, span(&field, "pivot", &query.pivot)?);
+        let (origin, pivot) =
+            (Origin::new(&field, Some(&query.origin), Rounding::Up, shard)?, span(&field, "pivot", &query.pivot)?);
         Ok(Self { field, kind: Kind::Distance { origin, pivot } })
     }
 

@@ -4,6 +4,7 @@ use std::fmt::{Display, Formatter};
 
 use skerry_dsl::{Combine, Decay, DecayCurve, FieldValueFactor, FunctionKind, Modifier, ScoreFunction};
 use skerry_engine::{Column, Segment};
+use skerry_model::dates::Rounding;
 use skerry_model::mapping::Field;
 use skerry_model::{ApiError, ErrorKind};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -142,7 +143,7 @@ pub struct BoundFunction<'a> {
 
 impl Kind {
     fn decay(field: &Field, given: &Decay, shard: &ShardContext) -> Result<Self, ApiError> {
-        let origin = Origin::new(field, given.origin.as_ref(), shard)?;
+        let origin = Origin::new(field, given.origin.as_ref(), Rounding::Down, shard)?;
         let scale = span(field, "scale", &given.scale)?;
         let offset = given.offset.as_ref().map_or(Ok(0.0), |offset| span(field, "offset", offset))?;
         let steepness = match given.curve {

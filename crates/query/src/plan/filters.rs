@@ -34,7 +34,7 @@ impl<'a> InSegment<'a> {
             _ => true,
         };
         match if is_costly { cache::look_up(filter, self.segment) } else { Lookup::Unwanted } {
-            Lookup::Found(bits) => Ok(Some(Box::new(BitsScorer(bits)))),
+            Lookup::Found(bits) => Ok(Some(BitsScorer::boxed(bits))),
             Lookup::Unwanted => self.work_out(filter),
             Lookup::Wanted(key) => {
                 let Some(scorer) = self.work_out(filter)? else { return Ok(None) };
@@ -42,7 +42,7 @@ impl<'a> InSegment<'a> {
                 if !self.interrupt.has_stopped() {
                     cache::keep(key, bits.clone());
                 }
-                Ok(Some(Box::new(BitsScorer(bits))))
+                Ok(Some(BitsScorer::boxed(bits)))
             }
         }
     }
@@ -69,7 +69,7 @@ impl<'a> InSegment<'a> {
                 for doc in ids.iter().filter_map(|id| segment.find(id)) {
                     bits.get_or_insert_with(|| Bits::new(segment.max_doc())).insert(doc);
                 }
-                return Ok(bits.map(|bits| Box::new(BitsScorer(bits.into())) as _));
+                return Ok(bits.map(BitsScorer::boxed));
             }
             Filter::Level(_) => segment.field(metadata::NESTED_PATH)?,
             Filter::Numbers(field, _)
@@ -164,6 +164,6 @@ impl<'a> InSegment<'a> {
             }
             bits.insert_postings(&mut term?.postings(), 0, END);
         }
-        Ok(Some(Box::new(BitsScorer(bits.into()))))
+        Ok(Some(BitsScorer::boxed(bits)))
     }
 }

@@ -94,7 +94,12 @@ impl<'a> InSegment<'a> {
     pub fn any_words(self, words: &Words<'a>, bm25: Option<Bm25>) -> Result<PhraseScorer<'a, Union<'a>>, ApiError> {
         let unions = words.distinct.iter().map(|terms| Union::new(self.cursors(terms).collect())).collect();
         let norms = self.norms(&words.distinct[0][0].field)?;
-        Ok(PhraseScorer::new(unions, &words.words, words.slop, norms, bm25, self.segment.max_doc()))
+        let mut scorer = PhraseScorer::new(unions, &words.words, words.slop, norms, bm25, self.segment.max_doc());
+        let mut seen = foldhash::HashSet::default();
+        if !words.distinct.iter().flatten().all(|term| seen.insert(Rc::as_ptr(term))) {
+            scorer.share_terms();
+        }
+        Ok(scorer)
     }
 
     fn bool(self, bool: &Bool<'a>) -> Built<'a> {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use skerry_engine::{BOUNDS_BLOCK_DOCS, Column};
 
-use super::{Batch, Doc, END, Scorer, Window, verdict};
+use super::{Batch, Doc, END, Gap, Scorer, Window, verdict};
 use crate::columns::read_dense;
 
 /// Scanning a block costs about as much as handling this share of its documents as matches.
@@ -60,13 +60,14 @@ pub struct ColumnScorer<'a> {
     column: &'a Column,
     set: Rc<ValueSet>,
     max_doc: Doc,
+    gap: Gap,
     found: Vec<Doc>,
     values: Vec<u64>,
 }
 
 impl<'a> ColumnScorer<'a> {
     pub fn new(column: &'a Column, set: Rc<ValueSet>, max_doc: Doc) -> Self {
-        Self { column, set, max_doc, found: Vec::new(), values: Vec::new() }
+        Self { column, set, max_doc, gap: Gap::default(), found: Vec::new(), values: Vec::new() }
     }
 
     fn coverage(&self, doc: Doc) -> Coverage {
@@ -107,9 +108,14 @@ impl Scorer for ColumnScorer<'_> {
         if from >= self.max_doc {
             return END;
         }
-        let mut blocks =
-            Window { start: self.column.docs().next_from(from), end: self.max_doc }.split(BOUNDS_BLOCK_DOCS);
-        blocks.find(|block| !matches!(self.coverage(block.start), Coverage::None)).map_or(END, |block| block.start)
+        let mut gap = self.gap;
+        let first = gap.end_from(from, || {
+            let rest = Window { start: self.column.docs().next_from(from).min(self.max_doc), end: self.max_doc };
+            let mut blocks = rest.split(BOUNDS_BLOCK_DOCS).filter(|block| !block.is_empty());
+            blocks.find(|block| !matches!(self.coverage(block.start), Coverage::None)).map_or(END, |block| block.start)
+        });
+        self.gap = gap;
+        first
     }
 
     fn density(&mut self, window: Window, _: f32) -> f32 {

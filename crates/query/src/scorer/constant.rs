@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use skerry_engine::FieldDocs;
 
-use super::{Batch, BoxedScorer, Doc, NO_FLOOR, NO_MATCH, Scorer, Window, verdict};
+use super::{Batch, BoxedScorer, Doc, Gap, NO_FLOOR, NO_MATCH, Scorer, Window, verdict};
 use crate::bits::Bits;
 
 /// Below this share of documents, leaping from one that has a field to the next beats asking of each.
@@ -34,11 +34,17 @@ impl Scorer for AllScorer {
 }
 
 /// Matches documents that were found beforehand, and scores 0.
-pub struct BitsScorer(pub Arc<Bits>);
+pub struct BitsScorer(Arc<Bits>, Gap);
+
+impl BitsScorer {
+    pub fn boxed<'a>(bits: impl Into<Arc<Bits>>) -> BoxedScorer<'a> {
+        Box::new(Self(bits.into(), Gap::default()))
+    }
+}
 
 impl Scorer for BitsScorer {
     fn first_possible(&mut self, from: Doc) -> Doc {
-        self.0.first_from(from)
+        self.1.end_from(from, || self.0.first_from(from))
     }
 
     fn density(&mut self, window: Window, _: f32) -> f32 {

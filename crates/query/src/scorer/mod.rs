@@ -129,6 +129,19 @@ impl Batch {
     }
 }
 
+/// The last answer of a `first_possible` that searches, so that a long empty stretch is crossed only once.
+#[derive(Clone, Copy, Default)]
+struct Gap(Window);
+
+impl Gap {
+    fn end_from(&mut self, from: Doc, search: impl FnOnce() -> Doc) -> Doc {
+        if !(self.0.start..self.0.end).contains(&from) {
+            self.0 = Window { start: from, end: search() };
+        }
+        self.0.end
+    }
+}
+
 /// Probes ascending documents that may lie in many windows.
 pub fn probe_all(scorer: &mut dyn Scorer, docs: &[Doc], scores: &mut [f32]) {
     let mut first = 0;

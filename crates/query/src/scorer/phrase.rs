@@ -54,6 +54,13 @@ impl<'a, C: Occurrences> PhraseScorer<'a, C> {
         Self { cursors, positions, matcher, norms, bm25, density }
     }
 
+    /// Says that two of the distinct words have a term in common, which cannot stand for both at once.
+    pub fn share_terms(&mut self) {
+        if let Matcher::Sloppy(sloppy) = &mut self.matcher {
+            sloppy.share_terms = true;
+        }
+    }
+
     /// The first document from `doc` on that has every word, or one at or past `end`.
     #[inline]
     fn align(&mut self, mut doc: Doc, end: Doc) -> Doc {

@@ -18,6 +18,8 @@ struct Walker {
 pub(super) struct SloppyMatcher {
     walkers: Vec<Walker>,
     slop: i64,
+    /// Whether one term may stand for words that differ.
+    pub share_terms: bool,
     /// The greatest `start`.
     end: i64,
 }
@@ -30,7 +32,7 @@ impl SloppyMatcher {
             let (repeat, is_repeated) = (count(&words[..place], term), count(words, term) > 1);
             Walker { term, offset: offset.into(), repeat, is_repeated, index: 0, start: 0 }
         });
-        Self { walkers: walkers.collect(), slop: slop.into(), end: 0 }
+        Self { walkers: walkers.collect(), slop: slop.into(), share_terms: false, end: 0 }
     }
 
     pub fn word_count(&self) -> usize {
@@ -41,6 +43,9 @@ impl SloppyMatcher {
     pub fn frequency(&mut self, positions: &[Vec<u32>]) -> f32 {
         self.end = i64::MIN;
         if !(0..self.walkers.len()).all(|word| self.place(word, self.walkers[word].repeat, positions)) {
+            return 0.0;
+        }
+        if self.share_terms && !(0..self.walkers.len()).all(|word| self.separate(word, positions)) {
             return 0.0;
         }
         let mut frequency = 0.0;
@@ -72,10 +77,13 @@ impl SloppyMatcher {
 
     /// While two repeats of a word share a position, moves on the one that comes later in the phrase.
     fn separate(&mut self, mut word: usize, positions: &[Vec<u32>]) -> bool {
-        while self.walkers[word].is_repeated {
-            let Walker { term, index, .. } = self.walkers[word];
+        while self.walkers[word].is_repeated || self.share_terms {
+            let Walker { term, start, offset, .. } = self.walkers[word];
             let collides = |&other: &usize| {
-                other != word && (self.walkers[other].term, self.walkers[other].index) == (term, index)
+                let walker = &self.walkers[other];
+                other != word
+                    && (self.share_terms || walker.term == term)
+                    && walker.start + walker.offset == start + offset
             };
             let Some(other) = (0..self.walkers.len()).find(collides) else { break };
             word = word.max(other);

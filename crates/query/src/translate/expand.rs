@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use skerry_dsl::{Fuzziness, FuzzyOptions, MAX_CLAUSES, PatternQuery, PatternSyntax, Rewrite};
+use skerry_dsl::{Fuzziness, FuzzyOptions, MAX_CLAUSES, PatternQuery, PatternSyntax, RegexpOptions, Rewrite};
 use skerry_engine::FieldReader;
 use skerry_model::{ApiError, ErrorKind};
 
@@ -14,6 +14,8 @@ use crate::clause::{Blend, Clause, FieldRef, Filter, TermClause};
 
 /// The longest prefix that `search_as_you_type` indexes.
 const MAX_INDEXED_PREFIX_CHARS: usize = 20;
+/// An automaton with this many states counts as another clause.
+const STATES_PER_CLAUSE: usize = 256;
 
 /// Terms, with how well each fits.
 type Expansions = Vec<(String, f32)>;
@@ -45,7 +47,15 @@ impl<'a> Translator<'a> {
         {
             return Ok(Clause::Constant(self.term(&Target::Field(prefixes), &(&*value).into())?.into()));
         }
-        let pattern = Pattern::new(&value, *syntax, *ignores_case)?;
+        let pattern = Pattern::new(&value, *syntax, *ignores_case);
+        // A pattern is compiled for each field, even by a lenient query that forgives it for being too complex.
+        let states = match (&pattern, syntax) {
+            (Ok(pattern), _) => pattern.states(),
+            (Err(_), PatternSyntax::Regexp(options)) => options.max_states as usize,
+            (Err(_), _) => RegexpOptions::default().max_states as usize,
+        };
+        let counted = self.count(states / STATES_PER_CLAUSE);
+        let pattern = pattern.and_then(|pattern| counted.map(|()| pattern))?;
         if *rewrite == Rewrite::Constant {
             return Ok(Clause::Filter(Filter::Pattern(field, Rc::new(pattern))));
         }

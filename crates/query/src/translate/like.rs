@@ -17,8 +17,8 @@ impl<'a> Translator<'a> {
     pub fn more_like_this(&self, query: &MoreLikeThisQuery) -> Translated<'a> {
         let fields = self.fields_to_liken(query)?;
         let (mut from_documents, mut from_texts) = (Vec::new(), Vec::new());
-        for field in &fields {
-            let words = self.telling_words(query, field, |example| match example {
+        for (place, field) in fields.iter().enumerate() {
+            let in_document = |example: &Example| match example {
                 Example::Document { source, .. } => {
                     let paths = self.shard.schema.mapping.source_paths(field).into_iter();
                     paths
@@ -27,13 +27,19 @@ impl<'a> Translator<'a> {
                         .collect()
                 }
                 _ => Vec::new(),
-            })?;
+            };
+            // A text is read as a value of the first field.
+            let in_text = |example: &Example| match example {
+                Example::Text(text) if place == 0 => vec![text.clone()],
+                _ => Vec::new(),
+            };
+            let unlike: Vec<String> =
+                query.unlike.iter().flat_map(in_document).chain(query.unlike.iter().flat_map(in_text)).collect();
+            let like: Vec<String> = query.like.iter().flat_map(in_document).collect();
+            let words = self.telling_words(query, field, &like, &unlike)?;
             from_documents.extend(self.best_terms(query, words, std::slice::from_ref(field))?);
-        }
-        if let Some(first) = fields.first() {
-            let text =
-                |example: &Example| if let Example::Text(text) = example { vec![text.clone()] } else { Vec::new() };
-            from_texts = self.best_terms(query, self.telling_words(query, first, text)?, &fields)?;
+            let like: Vec<String> = query.like.iter().flat_map(in_text).collect();
+            from_texts.extend(self.best_terms(query, self.telling_words(query, field, &like, &unlike)?, &fields)?);
         }
         let groups = [from_documents, from_texts].map(|terms| {
             (Occur::Should, Clause::group(Occur::Should, terms).at_least(Some(&query.minimum_should_match)))
@@ -79,18 +85,19 @@ impl<'a> Translator<'a> {
         &self,
         query: &MoreLikeThisQuery,
         field: &FieldRef<'a>,
-        texts: impl Fn(&Example) -> Vec<String>,
+        like: &[String],
+        unlike: &[String],
     ) -> Result<Counts, ApiError> {
         let analyzer = self.analyzer(&Target::Field(field.clone()), query.analyzer.as_deref(), false)?;
         let analyzer = analyzer.unwrap_or_else(|| self.shard.schema.analyzer(field));
-        let count = |examples: &[Example]| {
+        let count = |texts: &[String]| {
             let (mut counts, mut scratch) = (Counts::new(), Default::default());
-            for text in examples.iter().flat_map(&texts) {
-                analyzer.analyze(&text, &mut scratch, |token| *counts.entry(token.text.to_owned()).or_default() += 1);
+            for text in texts {
+                analyzer.analyze(text, &mut scratch, |token| *counts.entry(token.text.to_owned()).or_default() += 1);
             }
             counts
         };
-        let (mut words, unlike) = (count(&query.like), count(&query.unlike));
+        let (mut words, unlike) = (count(like), count(unlike));
         let stop_words: BTreeSet<_> = query.stop_words.iter().collect();
         let lengths = query.min_word_length..=if query.max_word_length == 0 { u32::MAX } else { query.max_word_length };
         words.retain(|word, count| {

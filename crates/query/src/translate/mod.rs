@@ -141,7 +141,13 @@ impl<'a> Translator<'a> {
     /// Makes a value that does not suit its field match nothing, if the query is lenient.
     fn forgive(&self, is_lenient: bool, clause: Translated<'a>) -> Translated<'a> {
         match clause {
-            Err(error) if is_lenient && error.status().0 == 400 && !self.is_too_large() => Ok(Clause::Nothing),
+            Err(error)
+                if is_lenient
+                    && matches!(error.kind, ErrorKind::QueryShard | ErrorKind::Parse)
+                    && !self.is_too_large() =>
+            {
+                Ok(Clause::Nothing)
+            }
             other => other,
         }
     }
@@ -159,7 +165,8 @@ impl<'a> Translator<'a> {
         if clauses.is_empty() {
             return self.count(1).map(|()| Clause::ALL);
         }
-        Ok(Clause::bool(clauses).at_least(minimum_should_match.as_ref()))
+        let only_excludes = clauses.len() == must_not.len();
+        Ok(Clause::bool(clauses).at_least(minimum_should_match.as_ref().filter(|_| !only_excludes)))
     }
 
     fn nested(&self, query: &NestedQuery, scope: Option<&str>) -> Translated<'a> {
@@ -218,7 +225,8 @@ impl<'a> Translator<'a> {
                 self.shard.schema.mapping.fields_within(pattern).into_iter().map(FieldRef::Mapped).collect()
             }
         };
-        let fields: Vec<_> = fields.into_iter().filter(|field| field.indexed || field.doc_values).collect();
+        let is_recorded = |field: &FieldRef| field.indexed || field.doc_values || field.kind == FieldKind::Binary;
+        let fields: Vec<_> = fields.into_iter().filter(is_recorded).collect();
         self.count(fields.len())?;
         Ok(if fields.is_empty() { Clause::Nothing } else { Clause::Filter(Filter::Exists(fields)) })
     }

@@ -68,7 +68,9 @@ impl<'a> Leaves<'_, 'a> {
     }
 
     fn across<'o>(&self, kind: MultiMatchKind, options: &'o TextOptions) -> Across<'o> {
-        let tie_breaker = self.query.fields.tie_breaker;
+        // In `query_string`, the type decides how fields combine in phrases too.
+        let by_type = self.query.simple_flags.is_none().then(|| default_tie_breaker(self.kind));
+        let tie_breaker = self.query.fields.tie_breaker.or(by_type);
         Across { kind, tie_breaker, options, is_lenient: self.is_lenient, ignores_holes: self.query.ignores_holes }
     }
 

@@ -70,7 +70,7 @@ impl<'a> Words<'_, 'a> {
         let text = literal_text(literal);
         let clause = match (analyzer, kind, target) {
             (_, _, Target::Unmapped) => Ok(Clause::Nothing),
-            (Some(analyzer), ..) => return self.tokens(&analyzer.tokens(&text)),
+            (Some(analyzer), ..) => return self.tokens(&analyzer.tokens(&text), text.len()),
             (None, MatchKind::PhrasePrefix, _) => self.phrase(vec![(0, vec![text.into()])], 0, true),
             (None, MatchKind::BoolPrefix, Target::Field(field)) if field.kind == FieldKind::Keyword => {
                 self.prefix(&text)
@@ -80,15 +80,18 @@ impl<'a> Words<'_, 'a> {
         clause.map(Some)
     }
 
-    fn tokens(&self, tokens: &[OwnedToken]) -> Analysed<'a> {
+    fn tokens(&self, tokens: &[OwnedToken], text_length: usize) -> Analysed<'a> {
         if tokens.len() > MAX_CLAUSES {
             self.translator.count(tokens.len())?;
         }
         let Reading { kind, options, .. } = self.reading;
         let is_prefix = matches!(kind, MatchKind::PhrasePrefix | MatchKind::BoolPrefix);
         let clause = match kind {
-            _ if tokens.is_empty() => return Ok(None),
-            MatchKind::Words | MatchKind::BoolPrefix => self.words(tokens, is_prefix),
+            _ if tokens.is_empty() => return self.translator.count(1).map(|()| None),
+            MatchKind::Words | MatchKind::BoolPrefix => {
+                // A word is complete once anything follows it.
+                self.words(tokens, is_prefix && tokens.iter().any(|token| token.offsets.end == text_length))
+            }
             _ if graph::is_graph(tokens) => self.each_path(tokens, |path| self.phrase(path, options.slop, is_prefix)),
             _ => self.phrase(graph::places(tokens), options.slop, is_prefix),
         };
@@ -118,11 +121,8 @@ impl<'a> Words<'_, 'a> {
         Ok(Clause::group(Occur::Should, paths.into_iter().map(each).collect::<Result<Vec<_>, _>>()?))
     }
 
-    fn synonym_path(&self, mut path: Places, ends_in_prefix: bool) -> Translated<'a> {
-        if path.len() == 1 {
-            return self.place(path.remove(0).1, ends_in_prefix);
-        }
-        if !self.reading.options.splits_synonyms {
+    fn synonym_path(&self, path: Places, ends_in_prefix: bool) -> Translated<'a> {
+        if !self.reading.options.splits_synonyms || path.len() == 1 {
             return self.phrase(path, 0, ends_in_prefix);
         }
         let last = path.len() - 1;

@@ -54,6 +54,9 @@ fn each_query_finds_its_documents() {
         (json!({"query_string": {"query": "title:(quick OR lazy) AND year:>=2000 -tag:dog"}}), &[0]),
         (json!({"simple_query_string": {"query": "\"brown fox\" | (laz* + quick"}}), &[0, 3]),
         (json!({"term": {"tag": {"value": "FOX", "case_insensitive": true}}}), &[0]),
+        (json!({"match_bool_prefix": {"title": "foxe "}}), &[]),
+        (json!({"match_phrase_prefix": {"title": {"query": "brown bro", "slop": 2}}}), &[]),
+        (json!({"bool": {"must_not": {"exists": {"field": "year"}}, "minimum_should_match": 1}}), &[2]),
         (json!({"term": {"ip": "10.0.0.0/24"}}), &[0]),
         (json!({"terms": {"_id": ["1", "7"]}}), &[1]),
         (json!({"range": {"_seq_no": {"gt": 2}}}), &[3]),
@@ -118,6 +121,7 @@ fn a_bad_or_oversized_query_is_refused_with_its_cause() {
         (json!({"simple_query_string": {"query": "a + b | ".repeat(200), "fields": ["title"]}}), "too deeply"),
         (json!({"regexp": {"tag": {"value": ".*a.{20}", "max_determinized_states": 100}}}), "too complex"),
         (json!({"regexp": {"tag": "a".repeat(1001)}}), "index.max_regex_length"),
+        (json!({"query_string": {"query": format!("/{}/", "a".repeat(1001))}}), "index.max_regex_length"),
         (json!({"function_score": {"field_value_factor": {"field": "year"}}}), "Missing value for field [year]"),
     ] {
         let error = shard.search(&query).unwrap_err();

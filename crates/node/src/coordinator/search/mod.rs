@@ -51,8 +51,10 @@ impl Node {
         }
         request.validate_paging(is_scroll)?;
         request.validate()?;
-        if request.queries().any(Query::has_lookups) {
-            for query in Arc::make_mut(&mut request).queries_mut().collect::<Vec<_>>() {
+        if request.queries().any(Query::has_lookups) || !request.aggregations.is_empty() {
+            let queries: Vec<_> =
+                Arc::make_mut(&mut request).queries_mut().filter(|query| query.has_lookups()).collect();
+            for query in queries {
                 Box::pin(self.resolve_lookups(query, &scope.indices)).await?;
             }
         }
