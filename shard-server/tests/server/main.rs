@@ -9,6 +9,7 @@ mod harness;
 mod indices;
 mod mappings;
 mod paging;
+mod queries;
 mod ranking;
 mod resharding;
 mod rest;
