@@ -1,4 +1,4 @@
-.PHONY: build demo test lint bench simulate generate image
+.PHONY: build demo test lint lint-scripts bench simulate generate image
 
 IMAGE ?= skerry:dev
 SEEDS ?= 5000
@@ -7,7 +7,7 @@ build: ## Both binaries, in target/release
 	cargo build --locked --release
 
 demo: ## Start a node, load the sample and search it
-	cargo run --locked --release -- demo
+	cargo run --locked --release -p skerry -- demo
 
 test: ## Every test that needs only Rust
 	cargo test --locked --workspace
@@ -15,6 +15,12 @@ test: ## Every test that needs only Rust
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+lint-scripts: ## Needs the tools in .ci/requirements.txt
+	ruff format --check
+	ruff check
+	mypy
+	shellcheck .ci/run .ci/suites .ci/e2e
 
 bench: ## Needs SERVERS="URL=PID URL=PID": a running Skerry, then a running OpenSearch
 	python3 -B bench/run.py $(SERVERS)
