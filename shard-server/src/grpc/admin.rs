@@ -14,7 +14,7 @@ use skerry_node::reports::{
 use skerry_proto::v1::{self, admin_server::Admin};
 use tonic::Request;
 
-use super::{Answer, Services, answer, convert, resharding};
+use super::{Answer, Services, answer, convert, names, resharding};
 
 #[tonic::async_trait]
 impl Admin for Services {
@@ -29,14 +29,14 @@ impl Admin for Services {
 
     async fn get_indices(&self, request: Request<v1::IndicesRequest>) -> Answer<v1::GetIndicesResponse> {
         answer(async {
-            let described = self.node.describe_indices(&selector(request)).await?;
+            let described = self.node.describe_indices(&selector(request)?).await?;
             Ok(v1::GetIndicesResponse { indices: described.into_iter().map(index).collect() })
         })
         .await
     }
 
     async fn delete_indices(&self, request: Request<v1::IndicesRequest>) -> Answer<v1::Acknowledgement> {
-        acknowledge(async { self.node.delete_indices(&explicit(selector(request))?, TIMEOUT).await }).await
+        acknowledge(async { self.node.delete_indices(&explicit(selector(request)?)?, TIMEOUT).await }).await
     }
 
     async fn put_mapping(&self, request: Request<v1::ChangeIndicesRequest>) -> Answer<v1::Acknowledgement> {
@@ -55,17 +55,64 @@ impl Admin for Services {
         .await
     }
 
+    async fn change_aliases(&self, request: Request<v1::ChangeAliasesRequest>) -> Answer<v1::Acknowledgement> {
+        acknowledge(async {
+            let actions = request.into_inner().actions.into_iter().map(names::action).collect::<Result<Vec<_>, _>>()?;
+            self.node.change_aliases(&actions, TIMEOUT).await
+        })
+        .await
+    }
+
+    async fn get_aliases(&self, request: Request<v1::IndicesRequest>) -> Answer<v1::GetAliasesResponse> {
+        answer(async {
+            let found = self.node.aliases(&selector(request)?).await?.into_iter();
+            let indices = found.map(|(index, aliases)| (index, v1::Aliases { aliases: names::aliases(aliases) }));
+            Ok(v1::GetAliasesResponse { indices: indices.collect() })
+        })
+        .await
+    }
+
+    async fn put_template(&self, request: Request<v1::PutTemplateRequest>) -> Answer<v1::Acknowledgement> {
+        let v1::PutTemplateRequest { kind, name, json, create } = request.into_inner();
+        acknowledge(async {
+            let (kind, body) = (names::template_kind(kind)?, convert::json("json", &json)?);
+            self.node.put_template((kind, &name), &body, create, TIMEOUT).await
+        })
+        .await
+    }
+
+    async fn get_templates(&self, request: Request<v1::TemplatesRequest>) -> Answer<v1::GetTemplatesResponse> {
+        let given = request.into_inner();
+        answer(async {
+            let found = self.node.templates(names::template_kind(given.kind)?, &given.names).await?.into_iter();
+            Ok(v1::GetTemplatesResponse { templates: found.map(|(name, body)| (name, body.to_string())).collect() })
+        })
+        .await
+    }
+
+    async fn delete_templates(&self, request: Request<v1::TemplatesRequest>) -> Answer<v1::Acknowledgement> {
+        let given = request.into_inner();
+        acknowledge(async {
+            self.node.delete_templates(names::template_kind(given.kind)?, &given.names, TIMEOUT).await
+        })
+        .await
+    }
+
+    async fn simulate_index(&self, request: Request<v1::SimulateIndexRequest>) -> Answer<v1::SimulateIndexResponse> {
+        answer(async { self.node.simulate_index(&request.into_inner().index, None).await.map(names::simulation) }).await
+    }
+
     async fn refresh(&self, request: Request<v1::IndicesRequest>) -> Answer<v1::ShardsResponse> {
-        answer(async { self.node.refresh(&selector(request)).await.map(shards_response) }).await
+        answer(async { self.node.refresh(&selector(request)?).await.map(shards_response) }).await
     }
 
     async fn flush(&self, request: Request<v1::IndicesRequest>) -> Answer<v1::ShardsResponse> {
-        answer(async { self.node.flush(&selector(request)).await.map(shards_response) }).await
+        answer(async { self.node.flush(&selector(request)?).await.map(shards_response) }).await
     }
 
     async fn stats(&self, request: Request<v1::IndicesRequest>) -> Answer<v1::StatsResponse> {
         answer(async {
-            let stats = self.node.stats(&selector(request)).await?;
+            let stats = self.node.stats(&selector(request)?).await?;
             let indices = stats.indices.into_iter().map(index_stats).collect();
             Ok(v1::StatsResponse { shards: Some(convert::shards(stats.shards)), indices })
         })
@@ -159,7 +206,7 @@ async fn acknowledge(change: impl Future<Output = Result<bool, ApiError>>) -> An
     answer(async { Ok(v1::Acknowledgement { acknowledged: change.await? }) }).await
 }
 
-fn selector(request: Request<v1::IndicesRequest>) -> IndexSelector {
+fn selector(request: Request<v1::IndicesRequest>) -> Result<IndexSelector, ApiError> {
     let given = request.into_inner();
     convert::selector(given.indices, given.index_options)
 }
@@ -171,11 +218,13 @@ fn explicit(indices: IndexSelector) -> Result<IndexSelector, ApiError> {
 
 fn change(request: Request<v1::ChangeIndicesRequest>) -> Result<(IndexSelector, Value), ApiError> {
     let given = request.into_inner();
-    Ok((explicit(convert::selector(given.indices, given.index_options))?, convert::json("json", &given.json)?))
+    Ok((explicit(convert::selector(given.indices, given.index_options)?)?, convert::json("json", &given.json)?))
 }
 
 fn create_index(given: v1::CreateIndexRequest) -> Result<CreateIndex, ApiError> {
+    let alias = |(name, given)| Ok((name, names::terms(given)?));
     Ok(CreateIndex {
+        aliases: given.aliases.into_iter().map(alias).collect::<Result<_, ApiError>>()?,
         settings: convert::json("settings", &given.settings)?,
         mappings: convert::json("mappings", &given.mappings)?,
         wait_for_active_shards: convert::parsed(&given.wait_for_active_shards)?,
@@ -186,7 +235,15 @@ fn create_index(given: v1::CreateIndexRequest) -> Result<CreateIndex, ApiError> 
 
 fn index(index: IndexDescription) -> v1::Index {
     let (settings, mappings) = (index.shown_settings(), index.mapping.to_json().to_string());
-    v1::Index { name: index.name, uuid: index.uuid.to_string(), settings, mappings }
+    v1::Index {
+        name: index.name,
+        uuid: index.uuid.to_string(),
+        settings,
+        mappings,
+        aliases: names::aliases(index.aliases),
+        closed: index.closed,
+        data_stream: index.data_stream,
+    }
 }
 
 fn shards_response(shards: ShardSummary) -> v1::ShardsResponse {
@@ -229,7 +286,7 @@ fn copy(copy: CopyReport) -> v1::ShardCopy {
 
 fn health_request(given: v1::HealthRequest) -> Result<HealthRequest, ApiError> {
     Ok(HealthRequest {
-        indices: convert::selector(given.indices, None),
+        indices: convert::selector(given.indices, None)?,
         local: false,
         timeout: convert::timeout(&given.timeout, TIMEOUT)?,
         wait_for_status: match convert::known("wait_for_status", given.wait_for_status)? {

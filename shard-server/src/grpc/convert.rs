@@ -55,9 +55,14 @@ pub fn source_filter(v1::SourceFilter { disabled, includes, excludes }: v1::Sour
     SourceFilter { disabled, includes, excludes }
 }
 
-pub fn selector(expressions: Vec<String>, options: Option<v1::IndexOptions>) -> IndexSelector {
-    let v1::IndexOptions { ignore_unavailable, allow_no_indices } = options.unwrap_or_default();
-    IndexSelector { expressions, ignore_unavailable, allow_no_indices, ..IndexSelector::default() }
+pub fn selector(expressions: Vec<String>, options: Option<v1::IndexOptions>) -> Result<IndexSelector, ApiError> {
+    let v1::IndexOptions { ignore_unavailable, allow_no_indices, expand_wildcards } = options.unwrap_or_default();
+    Ok(IndexSelector {
+        expressions,
+        ignore_unavailable,
+        allow_no_indices,
+        expand_wildcards: parsed(&expand_wildcards)?,
+    })
 }
 
 /// An empty field is the same as `{}`.

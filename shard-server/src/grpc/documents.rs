@@ -106,8 +106,8 @@ fn write_item(operation: v1::Operation, default_index: &Arc<str>) -> Result<Writ
         versioning: operation.condition.map(versioning).transpose()?.unwrap_or_default(),
         action,
         source_filter,
-        require_alias: false,
-        require_data_stream: false,
+        require_alias: operation.require_alias,
+        require_data_stream: operation.require_data_stream,
     })
 }
 

@@ -4,6 +4,7 @@ mod admin;
 mod analyze;
 mod convert;
 mod documents;
+mod names;
 mod query;
 mod resharding;
 mod rules;

@@ -1,6 +1,6 @@
 //! What each call asks of its caller. One that is not here is denied.
 
-use skerry_access::Privilege::{Manage, Monitor};
+use skerry_access::Privilege::{Manage, Monitor, Templates};
 use skerry_access::Rule::{self, Anyone, Cluster, Everywhere, Indices};
 
 pub fn rule_for(path: &str) -> Option<Rule> {
@@ -11,6 +11,8 @@ pub fn rule_for(path: &str) -> Option<Rule> {
             "CreateIndex" | "GetIndices" | "DeleteIndices" | "PutMapping" | "PutSettings" => Indices,
             "Refresh" | "Flush" | "Stats" | "Analyze" => Indices,
             "Reshard" | "GetReshard" | "CancelReshard" | "ThrottleReshard" => Indices,
+            "ChangeAliases" | "GetAliases" => Indices,
+            "PutTemplate" | "GetTemplates" | "DeleteTemplates" | "SimulateIndex" => Cluster(Templates),
             "Health" | "ListNodes" | "GetClusterSettings" => Cluster(Monitor),
             "PutClusterSettings" => Cluster(Manage),
             "ExplainAllocation" => Everywhere(Monitor),

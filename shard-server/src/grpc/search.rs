@@ -31,7 +31,7 @@ impl Search for Services {
     async fn search(&self, request: Request<v1::SearchRequest>) -> Answer<v1::SearchResponse> {
         let mut given = request.into_inner();
         answer(async {
-            let indices = convert::selector(std::mem::take(&mut given.indices), given.index_options);
+            let indices = convert::selector(std::mem::take(&mut given.indices), given.index_options.take())?;
             let scope = scope(indices, given.shard_options.take())?;
             self.node.search(&scope, Arc::new(search_request(given)?)).await.map(search_response)
         })
@@ -41,7 +41,7 @@ impl Search for Services {
     async fn count(&self, request: Request<v1::CountRequest>) -> Answer<v1::CountResponse> {
         let given = request.into_inner();
         answer(async {
-            let scope = scope(convert::selector(given.indices, given.index_options), given.shard_options)?;
+            let scope = scope(convert::selector(given.indices, given.index_options)?, given.shard_options)?;
             let counting = SearchRequest::counting(query(given.query.unwrap_or_default())?);
             let response = self.node.search(&scope, Arc::new(counting)).await?;
             let count = response.hits.total.map_or(0, |total| total.value);
@@ -53,7 +53,7 @@ impl Search for Services {
     async fn scan(&self, request: Request<v1::SearchRequest>) -> Answer<Self::ScanStream> {
         let mut given = request.into_inner();
         answer(async {
-            let indices = convert::selector(std::mem::take(&mut given.indices), given.index_options);
+            let indices = convert::selector(std::mem::take(&mut given.indices), given.index_options.take())?;
             let scope = SearchScope { allow_partial_results: false, ..scope(indices, given.shard_options.take())? };
             let has_size = convert::json("json", &given.json)?.get("size").is_some();
             given.size = given.size.or((!has_size).then_some(DEFAULT_SCAN_PAGE));
@@ -73,7 +73,7 @@ impl Search for Services {
     async fn open_point_in_time(&self, request: Request<v1::OpenPointInTimeRequest>) -> Answer<v1::PointInTime> {
         let given = request.into_inner();
         answer(async {
-            let scope = scope(convert::selector(given.indices, given.index_options), given.shard_options)?;
+            let scope = scope(convert::selector(given.indices, given.index_options)?, given.shard_options)?;
             let scope = SearchScope { allow_partial_results: false, ..scope };
             let (id, _) =
                 self.node.open_point_in_time(&scope, parse_duration("keep_alive", &given.keep_alive)?).await?;

@@ -24,6 +24,14 @@ pub async fn about(request: Request) -> Result<Reply, ApiError> {
         "version": {
             "number": request.reported_version(),
             "build_flavor": "default",
+            // Typed clients refuse an answer without these.
+            "build_type": "unknown",
+            "build_hash": "unknown",
+            "build_date": "1970-01-01T00:00:00Z",
+            "build_snapshot": false,
+            "lucene_version": "0.0.0",
+            "minimum_wire_compatibility_version": request.reported_version(),
+            "minimum_index_compatibility_version": request.reported_version(),
             "skerry_version": env!("CARGO_PKG_VERSION"),
         },
         "tagline": "You Know, for Search",

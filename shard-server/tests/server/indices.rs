@@ -68,3 +68,30 @@ async fn cluster_settings_can_forbid_creating_by_a_write_and_deleting_by_a_patte
     server.call("DELETE /logs-*").await.refused(400, "Wildcard");
     server.call("DELETE /logs-1").await.ok();
 }
+
+#[tokio::test]
+async fn a_forced_merge_leaves_one_segment_without_deleted_documents() {
+    let server = Server::start().await;
+    for id in 0..5 {
+        server.send(&format!("PUT /i/_doc/{id}?refresh"), json!({})).await.ok();
+    }
+    server.load("i", (0..20).map(|_| json!({}))).await;
+    server.call("DELETE /i/_doc/3").await.ok();
+    assert_eq!(server.call("POST /i/_forcemerge?max_num_segments=1").await.ok()["_shards"]["successful"], 1);
+    let segments = server.call("GET /i/_segments").await.ok()["indices"]["i"]["shards"]["0"][0]["segments"].take();
+    let counts = |segment: &serde_json::Value| [segment["num_docs"].clone(), segment["deleted_docs"].clone()];
+    assert_eq!(segments.as_object().unwrap().values().map(counts).collect::<Vec<_>>(), [[20, 0]]);
+}
+
+#[tokio::test]
+async fn recovery_tells_a_new_copy_from_one_that_was_on_disk() {
+    let mut server = Server::start().await;
+    server.load("i", [json!({})]).await;
+    assert_eq!(server.call("GET /i/_recovery").await.ok()["i"]["shards"][0]["type"], "EMPTY_STORE");
+    server.call("POST /i/_flush").await.ok();
+    server.crash_and_restart().await;
+    assert_eq!(server.count("i").await, 1);
+    let recovery = server.call("GET /i/_recovery").await.ok()["i"]["shards"][0].take();
+    assert_eq!([&recovery["type"], &recovery["stage"]], ["EXISTING_STORE", "DONE"]);
+    assert_ne!(recovery["index"]["size"]["reused_in_bytes"], 0);
+}

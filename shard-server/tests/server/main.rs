@@ -4,8 +4,11 @@
 
 mod aliases;
 mod analysis;
+mod by_query;
 mod documents;
+mod grpc;
 mod harness;
+mod import;
 mod indices;
 mod mappings;
 mod paging;

@@ -34,6 +34,15 @@ async fn a_shippers_bulk_may_be_gzipped_typed_and_loosely_spaced() {
 }
 
 #[tokio::test]
+async fn only_a_get_may_have_its_body_in_the_url() {
+    let server = Server::start().await;
+    server.load("i", [json!({"n": 1}), json!({"n": 2})]).await;
+    let source = r#"source={"query":{"term":{"n":2}}}&source_content_type=application/json"#;
+    assert_eq!(server.call(&format!("GET /i/_count?{source}")).await.ok()["count"], 1);
+    assert_eq!(server.call(&format!("POST /i/_delete_by_query?{source}")).await.status, 400);
+}
+
+#[tokio::test]
 async fn what_is_not_understood_is_refused_by_name() {
     let server = Server::start().await;
     server.call("PUT /i?colour=red").await.refused(400, "[colour]");

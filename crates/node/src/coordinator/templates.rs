@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use skerry_cluster::state::{ClusterState, Replacing};
+use skerry_model::api::invalid_request;
 use skerry_model::mapping::Mapping;
 use skerry_model::names::wildcard_match;
 use skerry_model::settings::IndexSettings;
@@ -48,6 +49,9 @@ impl Node {
         patterns: &[String],
         timeout: Duration,
     ) -> Result<bool, ApiError> {
+        if patterns.is_empty() {
+            return Err(invalid_request("name is missing"));
+        }
         let (state, mut names) = (self.state_within(timeout).await?, Vec::new());
         let library = Library::of(&state);
         for pattern in patterns {

@@ -72,6 +72,7 @@ impl Node {
         &self,
         mut request: ByQuery,
     ) -> Result<(TaskId, impl Future<Output = TaskOutcome> + use<>), ApiError> {
+        request.check_counts()?;
         request.prepare_search()?;
         let slices = self.check_by_query(&request).await?;
         let controls = Controls::default();
@@ -107,16 +108,8 @@ impl Node {
             }
         }
         let fewest_shards = sources.iter().map(|index| index.layout.shards.len()).min().unwrap_or(1);
-        let (automatic, docs) = (fewest_shards.min(MAX_AUTOMATIC_SLICES) as u64, request.max_docs.unwrap_or(u64::MAX));
-        match request.slices.unwrap_or(automatic.min(docs) as u32) {
-            _ if docs == 0 => Err(invalid_request("[max_docs] must be at least 1")),
-            slices if !(1..=MAX_SLICES).contains(&slices) => {
-                Err(invalid_request(format!("[slices] must be from 1 to {MAX_SLICES}, or auto")))
-            }
-            slices if u64::from(slices) > docs => Err(invalid_request("[max_docs] must be at least [slices]")),
-            2.. if request.search.slice.is_some() => Err(invalid_request("[slice] cannot be used with [slices]")),
-            slices => Ok(slices),
-        }
+        let automatic = (fewest_shards.min(MAX_AUTOMATIC_SLICES) as u64).min(request.max_docs.unwrap_or(u64::MAX));
+        Ok(request.slices.unwrap_or(if request.search.slice.is_some() { 1 } else { automatic as u32 }))
     }
 
     async fn run_by_query(&self, request: &ByQuery, board: &Board) -> TaskOutcome {
@@ -149,6 +142,19 @@ impl Node {
 }
 
 impl ByQuery {
+    fn check_counts(&self) -> Result<(), ApiError> {
+        match self.slices.unwrap_or(1) {
+            slices if !(1..=MAX_SLICES).contains(&slices) => {
+                Err(invalid_request(format!("[slices] must be from 1 to {MAX_SLICES}, or auto")))
+            }
+            slices if self.max_docs.is_some_and(|docs| docs < slices.into()) => {
+                Err(invalid_request("[max_docs] must be at least 1, and at least [slices]"))
+            }
+            2.. if self.search.slice.is_some() => Err(invalid_request("[slice] cannot be used with [slices]")),
+            _ => Ok(()),
+        }
+    }
+
     /// Has the search fetch what the writes need, and no more.
     fn prepare_search(&mut self) -> Result<(), ApiError> {
         let search = &mut self.search;
