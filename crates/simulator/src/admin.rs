@@ -3,7 +3,7 @@
 use serde_json::json;
 use skerry_cluster::command::{Command, StartFrom};
 use skerry_cluster::reshard::{Plan, ReshardCommand};
-use skerry_cluster::state::{ClusterState, IndexRecord, Role};
+use skerry_cluster::state::{ClusterState, IndexRecord, Replacing, ResourceKind, Role};
 use skerry_model::NodeId;
 use skerry_model::settings::IndexSettings;
 
@@ -41,7 +41,7 @@ impl Simulation {
         let state = self.state_of(host);
         let Some(index) = self.world.rng.choice(state.indices.values()) else { return self.create_index("main") };
         let nodes = self.data_nodes();
-        let command = match self.world.rng.u8(..12) {
+        let command = match self.world.rng.u8(..15) {
             _ if self.world.is_sabotaged(Sabotage::PromoteStale) => return self.promote_stale(host, &state, index),
             0 => return self.create_index("other"),
             1 => Command::DeleteIndices(state.index_named("other").map(|other| other.uuid).into_iter().collect()),
@@ -56,6 +56,11 @@ impl Simulation {
             }
             6 | 7 => Command::Drain([name_of(self.any_host())].into()),
             8 => Command::Drain([].into()),
+            9 | 10 => {
+                let (name, body) = (self.world.pick(&["a", "b"]).to_owned(), self.world.draw_number().into());
+                Command::PutResource { kind: ResourceKind::Pipeline, name, body, replacing: Replacing::Anything }
+            }
+            11 => Command::DeleteResources { kind: ResourceKind::Pipeline, names: vec!["a".to_owned()] },
             _ => {
                 let shard = index.shard_id(self.world.rng.u32(..index.settings.number_of_shards));
                 Command::MoveCopy { shard, from: self.world.pick(&nodes), to: self.world.pick(&nodes) }

@@ -1,9 +1,10 @@
 //! The end of every run: the faults are healed, and the cluster must become green and serve from every copy.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use skerry_cluster::command::{Command, StartFrom};
-use skerry_cluster::state::{ClusterState, HealthStatus, IndexRecord, ShardRecord};
+use skerry_cluster::state::{ClusterState, HealthStatus, IndexRecord, Record, ShardRecord};
 use skerry_model::ShardId;
 use skerry_model::write::{Action, Condition, RefreshPolicy};
 
@@ -56,8 +57,22 @@ impl Simulation {
         if let Some(index) = state.indices.values().find(|index| index.reshard.is_some()) {
             return Err(format!("[{}] is being resharded", index.name));
         }
+        self.check_resources(&state)?;
         self.world.checker.assert_nothing_is_forgotten(&state);
         self.probe(&state, &shards)
+    }
+
+    /// Every node shows each named resource that any volume holds, and the API holds no others.
+    fn check_resources(&self, state: &ClusterState) -> Result<(), String> {
+        let saved = self.hosts.iter().flat_map(|host| &host.volume.saved.records).filter_map(Record::as_resource);
+        let saved: BTreeSet<_> = saved.map(|resource| resource.id).collect();
+        let expected: BTreeSet<_> = state.catalog.resources.ids().filter(|id| saved.contains(id)).collect();
+        let stored = self.world.api.store.records.values().filter_map(|stored| stored.value.as_resource());
+        let shows_all = |host| self.state_of(host).resources.keys().eq(&expected);
+        match stored.map(|resource| resource.id).eq(expected.iter().copied()) && (0..self.hosts.len()).all(shows_all) {
+            true => Ok(()),
+            false => Err(format!("the API or some node has other resources than {expected:?}")),
+        }
     }
 
     /// The master that every node follows.

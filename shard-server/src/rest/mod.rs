@@ -29,16 +29,18 @@ mod streams;
 mod tasks;
 mod templates;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::FutureExt;
 use http::header::{self, HeaderName, HeaderValue};
 use http::request::Parts;
 use http::{Method, Response};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use skerry_access::Access;
-use skerry_model::ApiError;
+use skerry_model::{ApiError, ErrorKind};
 use skerry_node::Node;
 use tokio_util::sync::CancellationToken;
 
@@ -96,12 +98,22 @@ impl Rest {
         let mut params = Params::parse(head.uri.query().unwrap_or_default());
         presentation.take_from(&mut params)?;
         // Read even for a request that is then refused, so that its connection can be used again.
-        let body = body::read(&head.headers, incoming).await?;
+        let mut body = body::read(&head.headers, incoming).await?;
+        // Only in a GET, since a web page can send any URL to another site.
+        if head.method == Method::GET
+            && body.is_empty()
+            && let Some(source) = params.text("source")
+        {
+            params.only("source_content_type", "application/json")?;
+            body = source.into();
+        }
         let Some((route, path)) = routes::find(&head.method, head.uri.path()) else {
             return Ok(routes::refusal(&head.method, head.uri.path()));
         };
         let admitted = (caller.admit(route.rule, &self.node)?, caller);
-        (route.handler)(Request::new(self.clone(), admitted, head, path?, params, body, presentation)).await
+        let answer = (route.handler)(Request::new(self.clone(), admitted, head, path?, params, body, presentation));
+        let panicked = |_| Err(ErrorKind::Internal.because("the request panicked: see the node's log"));
+        AssertUnwindSafe(answer).catch_unwind().await.unwrap_or_else(panicked)
     }
 
     /// The only answers that need no credentials. Readiness does not depend on peers, or no pod could be the first.

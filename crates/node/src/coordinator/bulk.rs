@@ -179,6 +179,9 @@ impl<'a> Finder<'a> {
             ErrorKind::IndexNotFound => self.unavailable.get(&item.index).cloned().unwrap_or(error),
             _ => error,
         })?;
+        if purpose(item) != Purpose::DeleteDocument {
+            refuse_pipelines(single.index)?;
+        }
         let name = &single.index.name;
         Ok(Found {
             asked: (item.index.clone(), purpose(item)),
@@ -208,6 +211,15 @@ impl Found<'_> {
             (_, None) => "takes a write to a backing index only with if_seq_no and if_primary_term",
         };
         Err(ErrorKind::IllegalArgument.because(format!("data stream [{stream}] {fault}")))
+    }
+}
+
+/// A document must not be indexed as it came where a pipeline was meant to change it.
+fn refuse_pipelines(index: &IndexRecord) -> Result<(), ApiError> {
+    let named = |setting| index.settings.given().get(setting).filter(|name| *name != "_none");
+    match named("index.default_pipeline").or_else(|| named("index.final_pipeline")) {
+        Some(name) => Err(ErrorKind::IllegalArgument.because(format!("pipeline with id [{name}] does not exist"))),
+        None => Ok(()),
     }
 }
 

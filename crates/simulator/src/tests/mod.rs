@@ -2,6 +2,7 @@
 //! The checker judges the stories as it does any run, and each ends with the cluster healed and green.
 
 mod control;
+mod names;
 mod replication;
 mod reshard;
 
