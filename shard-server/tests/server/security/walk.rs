@@ -188,7 +188,8 @@ fn message_naming(index: &str, files: &FileDescriptorSet, type_name: &str, depth
             (_, inner) if !inner.is_empty() && depth < 2 => message_naming(index, files, inner, depth + 1),
             _ => Vec::new(),
         };
-        if !value.is_empty() && (field.type_name().is_empty() || String::from_utf8_lossy(&value).contains(index)) {
+        let is_telling = field.type_name().is_empty() || String::from_utf8_lossy(&value).contains(index);
+        if (!value.is_empty() && is_telling) || field.name() == "remove_index" {
             encode(field.number() as u32, &value, &mut encoded);
         }
     }
