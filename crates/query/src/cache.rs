@@ -71,3 +71,8 @@ pub fn look_up(filter: &Filter, segment: &Segment) -> Lookup {
 pub fn keep(key: Key, bits: Arc<Bits>) {
     CACHE.matches.insert(key, bits);
 }
+
+/// Of every index, since a key does not tell which it is about.
+pub fn clear_filter_cache() {
+    CACHE.matches.clear();
+}

@@ -73,6 +73,7 @@ pub(crate) fn start(transport: &Transport, control: Control, shards: Shards, poo
     });
     serve(transport, &server, async |server, _, ClearCaches(ids)| {
         server.results.forget(&ids);
+        skerry_search::clear_filter_cache();
         vec![Ok(()); ids.len()]
     });
     serve(transport, &server, Server::search_shard);
