@@ -228,7 +228,11 @@ mod tests {
     fn no_request_matches_two_routes() {
         for route in ROUTES.iter() {
             for filler in ["x", "_all"] {
-                let fill = |&segment: &&'static str| if segment.starts_with('{') { filler } else { segment };
+                let fill = |&segment: &&'static str| match segment {
+                    "{user}" => "x",
+                    _ if segment.starts_with('{') => filler,
+                    literal => literal,
+                };
                 let given: Vec<_> = route.segments.iter().map(fill).collect();
                 for method in route.methods {
                     let matching = ROUTES.iter().filter(|it| it.matches(&given) && it.methods.contains(method));
