@@ -14,6 +14,9 @@ use crate::{OwnedToken, Token, standard};
 /// The prefixes that a `search_as_you_type` field indexes.
 const TYPED_PREFIXES: GramSizes = GramSizes { min: 1, max: 20, only_at_start: true };
 
+/// What any step may make of a text, in bytes: so much, and so much more for each byte of the text.
+const OUTPUT_ALLOWANCE: (usize, usize) = (256 << 20, 256);
+
 /// The steps of an analyzer.
 #[derive(Clone)]
 pub(crate) struct Chain {
@@ -46,18 +49,22 @@ impl Chain {
     }
 
     /// The text after each character filter.
-    pub fn rewrite(&self, text: &str) -> Vec<Rewritten> {
+    pub fn rewrite(&self, text: &str, limit: usize) -> Vec<Rewritten> {
         let mut stages: Vec<Rewritten> = Vec::new();
         for filter in &self.char_filters {
-            stages.push(filter.apply(stages.last().map_or(text, |stage| &stage.text)));
+            stages.push(filter.apply(stages.last().map_or(text, |stage| &stage.text), limit));
         }
         stages
     }
 
     pub fn run<'a>(&self, text: &str, scratch: &'a mut Scratch) -> &'a Stream {
+        self.run_within(OUTPUT_ALLOWANCE.0 + OUTPUT_ALLOWANCE.1 * text.len(), text, scratch)
+    }
+
+    pub fn run_within<'a>(&self, limit: usize, text: &str, scratch: &'a mut Scratch) -> &'a Stream {
         let Scratch { tokens, spare, .. } = scratch;
-        let stages = self.rewrite(text);
-        tokens.clear();
+        let stages = self.rewrite(text, limit);
+        tokens.reset(limit, stages.iter().any(|stage| stage.has_overflowed));
         (self.tokenizer.split)(stages.last().map_or(text, |stage| &stage.text), tokens);
         for stage in stages.iter().rev() {
             tokens.map_offsets(|offset| stage.original_offset(offset));
@@ -180,6 +187,6 @@ impl Analyzer {
         if normalizer.filters.is_empty() && normalizer.char_filters.is_empty() {
             return text.into();
         }
-        normalizer.run(text, &mut Scratch::default()).get(0).0.to_owned().into()
+        normalizer.run(text, &mut Scratch::default()).iter().next().map_or(text, |(first, _)| first).to_owned().into()
     }
 }

@@ -1,12 +1,14 @@
 //! The n-grams of a word, for tokenizers and filters alike.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use skerry_model::ApiError;
 
-use crate::params::{POSITIVE, Params};
+use crate::params::Params;
 use crate::registry::Limits;
 use crate::text::boundaries;
+
+const SIZES: RangeInclusive<usize> = 1..=1024;
 
 /// In characters.
 #[derive(Clone, Copy)]
@@ -18,7 +20,7 @@ pub(crate) struct GramSizes {
 
 impl GramSizes {
     pub fn at_start(params: &Params) -> Result<Self, ApiError> {
-        let (min, max) = (params.number("min_gram", 1, POSITIVE)?, params.number("max_gram", 2, POSITIVE)?);
+        let (min, max) = (params.number("min_gram", 1, SIZES)?, params.number("max_gram", 2, SIZES)?);
         if min > max {
             return Err(params.error(format!("[min_gram] {min} must not be greater than [max_gram] {max}")));
         }

@@ -12,6 +12,9 @@ use crate::{Analyzer, Analyzers, Schema};
 /// The positions that a custom analyzer leaves between texts.
 const CUSTOM_GAP: u32 = 100;
 const MAX_TEXT_BYTES: usize = 1 << 20;
+const MAX_TEXTS: usize = 10_000;
+/// At any one step.
+const MAX_OUTPUT_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Default)]
 pub struct AnalyzeRequest {
@@ -85,6 +88,7 @@ impl AnalyzeRequest {
         }
         let problem = match &request {
             Self { texts, .. } if texts.is_empty() => "text is missing",
+            Self { texts, .. } if texts.len() > MAX_TEXTS => "there are over 10000 texts",
             Self { texts, .. } if texts.iter().map(String::len).sum::<usize>() > MAX_TEXT_BYTES => "text is over 1 MB",
             Self { analyzer: Some(_), .. } if request.has_parts() => {
                 "cannot define extra components on a named analyzer"
@@ -116,6 +120,7 @@ impl AnalyzeRequest {
             let tokens: Value = tokens(chain)?.iter().map(|token| self.explained(token, has_keywords)).collect();
             Ok(json!({"name": name, "tokens": tokens}))
         };
+        let last = tokens(chain)?;
         let detail = match whole {
             _ if !self.explain => None,
             Some(name) => Some(json!({"custom_analyzer": false, "analyzer": step(&name, chain)?})),
@@ -131,7 +136,7 @@ impl AnalyzeRequest {
                 }))
             }
         };
-        Ok(Analysis { tokens: tokens(chain)?, detail })
+        Ok(Analysis { tokens: last, detail })
     }
 
     fn choose(&self, schema: Option<&Schema>, analyzers: &Analyzers) -> Result<Chosen, ApiError> {
@@ -172,7 +177,10 @@ impl AnalyzeRequest {
         let (mut tokens, mut scratch) = (Vec::new(), Scratch::default());
         let (mut first_position, mut first_offset) = (0u32, 0);
         for text in &self.texts {
-            let stream = chain.run(text, &mut scratch);
+            let stream = chain.run_within(self.share_of_output(text), text, &mut scratch);
+            if stream.has_overflowed {
+                return Err(invalid(format!("_analyze would make more than {MAX_OUTPUT_BYTES} bytes of this text")));
+            }
             if tokens.len() + stream.len() > limit {
                 return Err(invalid(format!(
                     "The number of tokens produced by calling _analyze has exceeded the allowed maximum of [{limit}]. \
@@ -205,8 +213,12 @@ impl AnalyzeRequest {
         Ok(tokens)
     }
 
+    fn share_of_output(&self, text: &str) -> usize {
+        (MAX_OUTPUT_BYTES / self.texts.len()).max(text.len() + 1024)
+    }
+
     fn rewritten(&self, chain: &Chain) -> Value {
-        let stages: Vec<_> = self.texts.iter().map(|text| chain.rewrite(text)).collect();
+        let stages: Vec<_> = self.texts.iter().map(|text| chain.rewrite(text, self.share_of_output(text))).collect();
         let filters = chain.char_filters.iter().enumerate().map(|(index, filter)| {
             let texts: Vec<_> = stages.iter().map(|stages| &stages[index].text).collect();
             json!({"name": filter.name, "filtered_text": texts})

@@ -13,6 +13,9 @@ const POSIX_CLASSES: [&str; 13] = [
     "Space",
 ];
 
+/// Replacing stops once it has added this much to one text.
+const MAX_GROWTH_BYTES: usize = 64 << 20;
+
 /// Matching takes linear time, unless the pattern looks around or refers back. Such a search has a budget of steps,
 /// and finds nothing more once that is spent.
 pub(crate) struct Pattern(Regex);
@@ -121,15 +124,21 @@ impl Replacer {
 
     /// Each match, and its replacement.
     pub fn replacements(&self, text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
-        self.pattern.captures(text).filter_map(|captures| {
+        let mut allowance = MAX_GROWTH_BYTES + text.len();
+        self.pattern.captures(text).map_while(move |captures| {
             let mut replacement = String::new();
             for piece in &self.pieces {
+                if replacement.len() > allowance {
+                    break;
+                }
                 match piece {
                     Piece::Literal(character) => replacement.push(*character),
                     Piece::Group(group) => replacement += captures.get(*group).map_or("", |found| found.as_str()),
                 }
             }
-            Some((captures.get(0)?.range(), replacement))
+            let had_room = allowance > 0;
+            allowance = allowance.saturating_sub(replacement.len());
+            had_room.then_some((captures.get(0)?.range(), replacement))
         })
     }
 }

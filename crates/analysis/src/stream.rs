@@ -26,6 +26,11 @@ impl Attributes {
     }
 }
 
+/// What a token counts for against a stream's limit, beside its text.
+const TOKEN_COST: usize = 16;
+/// A stream gives back the memory of a rare large text.
+const KEPT_TOKENS: usize = 1 << 16;
+
 /// The texts share one buffer, so a stream that is used again allocates nothing.
 #[derive(Debug, Default)]
 pub(crate) struct Stream {
@@ -33,13 +38,18 @@ pub(crate) struct Stream {
     tokens: Vec<(Range<usize>, Attributes)>,
     /// Positions left empty since the last token. The next token's increment takes them in.
     pub hole: u32,
+    /// Some chains make far more than they take. Once the stream is this large, it drops what it is given.
+    pub limit: usize,
+    pub has_overflowed: bool,
 }
 
 impl Stream {
-    pub fn clear(&mut self) {
+    pub fn reset(&mut self, limit: usize, has_overflowed: bool) {
         self.texts.clear();
         self.tokens.clear();
-        self.hole = 0;
+        self.texts.shrink_to(KEPT_TOKENS * TOKEN_COST);
+        self.tokens.shrink_to(KEPT_TOKENS);
+        (self.hole, self.limit, self.has_overflowed) = (0, limit, has_overflowed);
     }
 
     pub fn len(&self) -> usize {
@@ -74,8 +84,15 @@ impl Stream {
 
     /// Adds a token whose text is what `write` appends.
     pub fn push_with(&mut self, mut attributes: Attributes, write: impl FnOnce(&mut String)) {
+        let is_full = |stream: &Self| stream.texts.len() + stream.len() * TOKEN_COST > stream.limit;
         let start = self.texts.len();
-        write(&mut self.texts);
+        if !is_full(self) {
+            write(&mut self.texts);
+        }
+        if is_full(self) {
+            self.has_overflowed = true;
+            return;
+        }
         attributes.increment = attributes.increment.saturating_add(std::mem::take(&mut self.hole));
         self.tokens.push((start..self.texts.len(), attributes));
     }

@@ -140,6 +140,19 @@ fn mistakes_in_settings_are_named() {
     }
 }
 
+#[test]
+fn a_chain_that_would_make_too_much_is_refused() {
+    let tenfold = json!({"type": "pattern_replace", "pattern": ".+", "replacement": "$0".repeat(10)});
+    let mapped = json!({"type": "mapping", "mappings": [format!("a => {}", "a".repeat(1000))]});
+    for (request, text) in [
+        (json!({"tokenizer": "path_hierarchy"}), "/".repeat(20_000)),
+        (json!({"tokenizer": "keyword", "char_filter": vec![mapped; 9]}), "a".to_owned()),
+        (json!({"tokenizer": "keyword", "filter": vec![tenfold; 30]}), "a".repeat(500)),
+    ] {
+        assert!(analyze(request, &text).unwrap_err().to_string().contains("would make more than"));
+    }
+}
+
 fn any_of(choices: Value) -> impl Strategy<Value = Value> {
     prop::sample::select(choices.as_array().unwrap().clone())
 }

@@ -14,6 +14,8 @@ const INLINE_TAGS: [&str; 31] = [
     "u", "var",
 ];
 
+/// How many `<` a tag's quoted values may hold.
+const MAX_QUOTED_OPENINGS: u32 = 64;
 const CDATA: &str = "<![CDATA[";
 
 static ENTITIES: LazyLock<HashMap<&str, u32>> = LazyLock::new(|| {
@@ -90,16 +92,17 @@ fn markup(text: &str, kept_tags: &Words) -> Option<(usize, &'static str)> {
     Some((length, if INLINE_TAGS.iter().any(is) { "" } else { "\n" }))
 }
 
-/// Up to and with the `>` that ends a tag. Giving up at the next `<` keeps the whole search linear.
+/// Up to and with the `>` that ends a tag. Giving up at a `<` keeps the whole search linear.
 fn tag_length(attributes: &str) -> Option<usize> {
-    let (mut quote, mut last) = (None, b' ');
+    let (mut quote, mut last, mut quoted_openings) = (None, b' ', 0);
     for (at, byte) in attributes.bytes().enumerate() {
         match (quote, byte) {
             (Some(open), _) if byte == open => quote = None,
+            (Some(_), b'<') if quoted_openings < MAX_QUOTED_OPENINGS => quoted_openings += 1,
+            (_, b'<') => return None,
             (Some(_), _) => {}
             (None, b'"' | b'\'') if last == b'=' => quote = Some(byte),
             (None, b'>') => return Some(at + 1),
-            (None, b'<') => return None,
             (None, _) => {}
         }
         if !byte.is_ascii_whitespace() {

@@ -39,8 +39,8 @@ impl CharFilter {
         !matches!(self.method, Method::HtmlStrip(_))
     }
 
-    pub fn apply(&self, text: &str) -> Rewritten {
-        let mut out = Rewritten::default();
+    pub fn apply(&self, text: &str, limit: usize) -> Rewritten {
+        let mut out = Rewritten { limit, ..Rewritten::default() };
         match &self.method {
             Method::HtmlStrip(kept) => html::strip(text, kept, |span, with| out.replace(text, span, with)),
             Method::Mapping(keys, values) => {
@@ -76,11 +76,18 @@ pub(crate) struct Rewritten {
     anchors: Vec<(usize, usize)>,
     /// How much of the old text has been dealt with.
     consumed: usize,
+    /// In bytes. Once the anchors would take more, nothing more is replaced.
+    limit: usize,
+    pub has_overflowed: bool,
 }
 
 impl Rewritten {
     /// The characters of `with` stand for those of `span` one for one, and any surplus for its last.
     fn replace(&mut self, old: &str, span: Range<usize>, with: &str) {
+        self.has_overflowed |= (self.anchors.len() + with.len()) * size_of::<(usize, usize)>() > self.limit;
+        if self.has_overflowed {
+            return;
+        }
         self.text += &old[self.consumed..span.start];
         let mut origins = boundaries(&old[span.clone()]).map(|at| span.start + at).filter(|at| *at < span.end);
         let mut origin = span.start;

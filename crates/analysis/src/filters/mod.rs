@@ -106,7 +106,7 @@ impl Filter {
     }
 
     pub fn apply(&self, source: &str, tokens: &Stream, out: &mut Stream) {
-        out.clear();
+        out.reset(tokens.limit, tokens.has_overflowed);
         (self.run)(source, tokens, out);
         if self.role != Role::Overlaps {
             out.hole = out.hole.saturating_add(tokens.hole);
