@@ -46,7 +46,7 @@ fn a_stored_template_reads_back_as_itself() {
 
 #[test]
 fn patterns_overlap_exactly_when_some_name_matches_both() {
-    let words = |letters: &str, longest| {
+    let words = |letters: &str, longest: usize| {
         let longer = |words: &Vec<String>| {
             Some(words.iter().flat_map(|word| letters.chars().map(move |next| format!("{word}{next}"))).collect())
         };
