@@ -26,7 +26,7 @@ struct Completer<'q> {
 
 enum Rule<'q> {
     Prefix,
-    Regex(Pattern),
+    Regex(Box<Pattern>),
     Fuzzy(Vec<char>, &'q FuzzyCompletion),
 }
 
@@ -120,7 +120,7 @@ impl<'q> Completer<'q> {
         Ok(match &options.fuzzy {
             Some(_) if options.is_regex => return Err(illegal("can not use 'fuzzy' options with 'regex'")),
             None if options.is_regex => {
-                Self { prefix: Vec::new(), rule: Rule::Regex(Pattern::regexp(&format!("({text}).*"))?) }
+                Self { prefix: Vec::new(), rule: Rule::Regex(Pattern::regexp(&format!("({text}).*"))?.into()) }
             }
             Some(fuzzy)
                 if (fuzzy.min_length.max(fuzzy.prefix_length + 1) as usize..=MAX_FUZZY_CHARS)

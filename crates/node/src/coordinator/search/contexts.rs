@@ -243,7 +243,7 @@ impl Node {
         let answers = self.ask_holders(record, |node, shards| QueryShards { search: run.visiting(node), shards }).await;
         let merged = run.merge(answers, allow_partial).await?;
         let (mut last_hits, fetched) = (merged.page.last_hits(), run.fetch(&merged, None).await);
-        check_failures(&run.failures, record.shards.len(), allow_partial)?;
+        run.check(&merged, &fetched, allow_partial)?;
         // The hits that could not be fetched are offered again on the next page.
         last_hits.retain(|ordinal, _| fetched.contains_key(ordinal));
         Ok((merged.into_response(fetched, record.shards.len(), std::mem::take(&mut run.failures)), last_hits))

@@ -16,7 +16,7 @@ use skerry_model::{ApiError, NodeId, ShardId};
 use skerry_search::Statistics;
 
 pub use self::inspect::{IndexRoutes, PlannedQuery, SearchRoutes};
-use self::run::{Run, check_failures, locate, search_failed};
+use self::run::{Run, locate, search_failed};
 use super::reads::Read;
 use super::wall_clock_ms;
 use crate::Node;
@@ -123,7 +123,7 @@ impl Node {
             let merged = run.merge(answers, allow_partial).await?;
             let fetched = run.fetch(&merged, (runs < MAX_RUNS).then_some(read)).await;
             if run.unreliable.is_empty() || runs == MAX_RUNS {
-                check_failures(&run.failures, shards.len(), allow_partial)?;
+                run.check(&merged, &fetched, allow_partial)?;
                 return Ok(merged.into_response(fetched, shards.len(), std::mem::take(&mut run.failures)));
             }
             avoided.append(&mut run.unreliable);

@@ -86,6 +86,17 @@ impl<'a> Run<'a> {
         fetched
     }
 
+    /// Whether to answer despite the failures. A request that no shard could fetch by is at fault, not partly answered.
+    pub fn check(
+        &self,
+        merged: &Merged,
+        fetched: &BTreeMap<u32, Vec<Hit>>,
+        allow_partial: bool,
+    ) -> Result<(), ApiError> {
+        let is_mistaken = fetched.is_empty() && self.unreliable.is_empty() && !merged.page.addresses().is_empty();
+        check_failures(&self.failures, self.shards.len(), allow_partial && !is_mistaken)
+    }
+
     async fn fetch_from(
         &self,
         node: NodeId,
