@@ -11,12 +11,19 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from .compare import Comparison, Difference
-from .corpus import Body, Corpus, Dice
+from .corpus import Body, Corpus, Dice, Json
 from .searches import Searches
 from .server import Server
 from .shrink import shrink
 
 REQUESTS_PER_ROUND = 250
+
+
+def with_scored_keywords(mapping: Json) -> Json:
+    if not isinstance(mapping, dict):
+        return mapping
+    scored = {"use_similarity": True} if mapping.get("type") == "keyword" else {}
+    return {name: with_scored_keywords(member) for name, member in mapping.items()} | scored
 
 
 @dataclass
@@ -29,8 +36,11 @@ class Round:
     def load(self) -> None:
         corpus, definition = self.corpus, self.corpus.index()
         self.skerry.must("PUT", f"/{self.index}", definition)
-        # This is Elasticsearch's BM25, with its factor of k1 + 1.
+        # These make the peer score as Elasticsearch does: with a factor of k1 + 1, and keywords too.
+        definition["mappings"] = with_scored_keywords(definition["mappings"])
         definition["settings"]["similarity"] = {"default": {"type": "LegacyBM25"}}
+        # Otherwise it cuts a shard into slices, each of which keeps only its own top terms.
+        definition["settings"]["search.concurrent_segment_search.mode"] = "none"
         self.peer.must("PUT", f"/{self.index}", definition)
         step = corpus.size // corpus.dice.randint(1, 4) + 1
         for start in range(0, corpus.size, step):

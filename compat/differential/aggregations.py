@@ -18,6 +18,12 @@ class Aggregations:
         chosen = self.level(2)
         if self.dice.chance(0.1):
             chosen["page"] = self.composite() | self.children(1)
+        if self.dice.chance(0.1):
+            # The peer loses or repeats the buckets within this one, and estimates its interval within another.
+            chosen["auto"] = self.auto_date_histogram() | {"aggs": {"m": {"stats": self.source(*NUMBERS)}}}
+        if self.dice.chance(0.1):
+            # Within another aggregation, the peer gives this one's buckets each other's sub-aggregations.
+            chosen["rare"] = self.rare_terms() | self.children(0)
         if self.dice.chance(0.05):
             chosen["all"] = {"global": {}} | self.children(1)
         return chosen
@@ -33,7 +39,10 @@ class Aggregations:
 
     def source(self, *fields: str) -> Body:
         field = self.dice.choice(fields)
-        return {"field": field, **self.dice.some(0.2, missing=self.corpus.value("count" if field == "absent" else field))}
+        return {
+            "field": field,
+            **self.dice.some(0.2, missing=self.corpus.value("count" if field == "absent" else field)),
+        }
 
     def metric(self) -> Body:
         dice = self.dice
@@ -44,7 +53,7 @@ class Aggregations:
             {dice.pick("min", "max"): self.source(*DATES) | dice.some(format=DATE_FORMATS)},
             {"extended_stats": self.source(*NUMBERS) | dice.some(sigma=3)},
             {"value_count": self.source(*SCALARS, "place", "absent")},
-            {"cardinality": self.source(*SCALARS, "absent") | {"precision_threshold": 40_000}},
+            {"cardinality": self.source(*SCALARS, "absent")},
             {"weighted_avg": {"value": self.source(*NUMBERS), "weight": self.source("size")}},
             {"percentiles": method | dice.some(0.5, percents=[10, 50, 99.9], keyed=False)},
             {"percentile_ranks": method | {"values": [2.1, 11.1, 60.1]} | dice.some(keyed=False)},
@@ -61,8 +70,8 @@ class Aggregations:
         if dice.chance(0.08):
             return {name: self.nested(depth)}
         makers: tuple[Callable[[], Body], ...] = (
-            *(self.terms, self.terms, self.terms, self.other_terms, self.histogram, self.date_histogram),
-            *(self.date_histogram, self.auto_date_histogram, self.ranges, self.ranges, self.filters, self.single),
+            *(self.terms, self.terms, self.terms, self.multi_terms, self.histogram, self.date_histogram),
+            *(self.date_histogram, self.ranges, self.ranges, self.filters, self.single),
             self.grid,
         )
         made = dice.choice(makers)()
@@ -78,9 +87,13 @@ class Aggregations:
                 children["p"] = self.series(path)
             elif kind in ("terms", "range") and dice.chance(0.5):
                 sort = [{path: dice.pick("asc", "desc")}, {"_key": "asc"}]
-                children["p"] = {"bucket_sort": {"sort": sort, **dice.some(0.4, size=3, gap_policy=GAPS, **{"from": 1})}}
+                children["p"] = {
+                    "bucket_sort": {"sort": sort, **dice.some(0.4, size=3, gap_policy=GAPS, **{"from": 1})}
+                }
             summary = dice.pick(*STATISTICS, "stats", "extended_stats", "percentiles") + "_bucket"
-            siblings = dice.some(0.5, **{f"{name}_sum": {summary: {"buckets_path": f"{name}>{path}", **dice.some(gap_policy=GAPS)}}})
+            siblings = dice.some(
+                0.5, **{f"{name}_sum": {summary: {"buckets_path": f"{name}>{path}", **dice.some(gap_policy=GAPS)}}}
+            )
         return {name: made | ({"aggs": children} if children else {}), **siblings}
 
     def order(self, children: Body) -> Json:
@@ -115,9 +128,10 @@ class Aggregations:
             body |= dice.pick({"include": dice.choice(sets)}, {"exclude": dice.choice(sets)}, partition)
         return {"terms": body}
 
-    def other_terms(self) -> Body:
-        if self.dice.chance(0.35):
-            return {"rare_terms": self.source(*KEYWORDS, *INTEGERS) | self.dice.some(0.5, max_doc_count=3)}
+    def rare_terms(self) -> Body:
+        return {"rare_terms": self.source(*KEYWORDS, *INTEGERS) | self.dice.some(0.5, max_doc_count=3)}
+
+    def multi_terms(self) -> Body:
         sources = self.dice.several(lambda: self.source(*SCALARS), 2, 3)
         return {"multi_terms": {"terms": sources, **self.dice.some(size=(2, 15), min_doc_count=2)}}
 
@@ -138,8 +152,12 @@ class Aggregations:
             24 * 60: (("day", "1w", "month"), ("36h", "7d")),
             24 * 900: (("1M", "quarter", "year"), ("30d", "100d")),
         }[self.corpus.span_hours]
-        interval = self.dice.pick({"calendar_interval": self.dice.choice(calendar)}, {"fixed_interval": self.dice.choice(fixed)})
-        options = self.dice.some(0.5, time_zone=ZONES) | self.dice.some(0.15, offset=("+6h", "-15m"), format=DATE_FORMATS)
+        interval = self.dice.pick(
+            {"calendar_interval": self.dice.choice(calendar)}, {"fixed_interval": self.dice.choice(fixed)}
+        )
+        options = self.dice.some(0.5, time_zone=ZONES) | self.dice.some(
+            0.15, offset=("+6h", "-15m"), format=DATE_FORMATS
+        )
         return {"field": self.dice.choice(DATES), **interval, **options}
 
     def date_histogram(self) -> Body:
@@ -147,26 +165,36 @@ class Aggregations:
         if "format" not in body:
             wide = {"min": self.corpus.instant(-0.2), "max": self.corpus.instant(1.3)}
             narrow = {"min": self.corpus.instant(0.2), "max": self.corpus.instant(0.7)}
-            body |= self.dice.pick({}, {}, {}, {"extended_bounds": wide}, {"hard_bounds": narrow}, {"missing": wide["min"]})
+            body |= self.dice.pick(
+                {}, {}, {}, {"extended_bounds": wide}, {"hard_bounds": narrow}, {"missing": wide["min"]}
+            )
         return {"date_histogram": body}
 
     def auto_date_histogram(self) -> Body:
         options = self.dice.some(0.4, buckets=(3, 7, 25), time_zone=ZONES, minimum_interval=("hour", "day"))
-        return {"auto_date_histogram": {"field": self.dice.choice(DATES), **options}}
+        # How often a document with several dates counts depends on when a server coarsens its buckets.
+        return {"auto_date_histogram": {"field": self.dice.choice(self.corpus.single_valued(*DATES)), **options}}
 
     def ranges(self) -> Body:
         dice = self.dice
         kind, body = dice.pick(
-            *(("range", self.source(*NUMBERS)),) * 3,
+            # The peer rounds the ends to a float field's precision for some requests only.
+            *(("range", self.source(*INTEGERS, "price")),) * 3,
             ("date_range", self.source(*DATES) | dice.some(time_zone=ZONES)),
             ("ip_range", {"field": "ip"}),
             ("geo_distance", {"field": "place", "origin": self.corpus.value("place"), "unit": dice.pick("km", "mi")}),
         )
-        cuts = {"ip_range": ["10.0.0.4", "10.1.0.0", "10.2.0.7", "2001:db8::5"], "geo_distance": [900, 3000, 6000, 9000]}
+        cuts: Body = {
+            "ip_range": ["10.0.0.4", "10.1.0.0", "10.2.0.7", "2001:db8::5"],
+            "geo_distance": [900, 3000, 6000, 9000],
+        }
         ends = cuts.get(kind) or sorted({self.corpus.value(body["field"]) for _ in range(6)})
         pairs = [{"from": low, "to": high} for place, low in enumerate(ends) for high in ends[place + 1 :]]
         possible = [*pairs, {"to": ends[0]}, {"from": ends[-1]}, *([{"mask": "10.1.0.0/29"}] * (kind == "ip_range"))]
         chosen = dice.sample(possible, min(len(possible), dice.randint(1, 4)))
+        if kind == "geo_distance":
+            # The peer miscounts distances unless their ranges come in order.
+            chosen.sort(key=lambda one: (one.get("from", 0), one.get("to", 1e9)))
         ranges = [one | dice.some(0.15, key=f"r{place}") for place, one in enumerate(chosen)]
         return {kind: body | {"ranges": ranges} | dice.some(keyed=True)}
 
@@ -178,15 +206,27 @@ class Aggregations:
         return {"filters": {"filters": self.dice.pick(listed, named), **self.dice.some(other_bucket_key="rest")}}
 
     def single(self) -> Body:
-        return self.dice.choice(({"filter": self.queries.filter()}, {"missing": {"field": self.dice.pick(*SCALARS, "absent")}}))
+        return self.dice.choice(
+            ({"filter": self.queries.filter()}, {"missing": {"field": self.dice.pick(*SCALARS, "absent")}})
+        )
 
     def grid(self) -> Body:
-        kind, precision = self.dice.pick(("geohash_grid", self.dice.randint(1, 2)), ("geotile_grid", self.dice.randint(0, 4)))
+        kind, precision = self.dice.pick(
+            ("geohash_grid", self.dice.randint(1, 2)), ("geotile_grid", self.dice.randint(0, 4))
+        )
         box = {"top_left": [-100.00005, 50.00005], "bottom_right": [60.00005, -20.00005]}
-        return {kind: {"field": "place", "precision": precision, "size": self.dice.pick(4, 30), **self.dice.some(bounds=box)}}
+        return {
+            kind: {
+                "field": "place",
+                "precision": precision,
+                "size": self.dice.pick(4, 30),
+                **self.dice.some(bounds=box),
+            }
+        }
 
     def nested(self, depth: int) -> Body:
-        back = {"reverse_nested": {}} | self.children(depth - 1)
+        # The peer counts no documents here if nothing within reads a mapped field.
+        back = {"reverse_nested": {}, "aggs": self.level(depth - 1) | {"ids": {"sum": {"field": "id"}}}}
         weights = {"sum": {"field": "items.parts.weight"}}
         parts = {"nested": {"path": "items.parts"}, "aggs": {"w": weights, "up": {"reverse_nested": {"path": "items"}}}}
         hits = {"top_hits": {"sort": [{"items.id": "desc"}], "size": 2}}
@@ -203,11 +243,15 @@ class Aggregations:
         for name in ("x", "y", "z")[: dice.randint(1, 3)]:
             field = dice.choice(SCALARS)
             kind, body, value = dice.pick(
-                *(("terms", {"field": field}, self.corpus.start_ms if field in DATES else self.corpus.value(field)),) * 3,
+                *(("terms", {"field": field}, self.corpus.start_ms if field in DATES else self.corpus.value(field)),)
+                * 3,
                 ("histogram", self.interval(), 0),
                 ("date_histogram", self.date_interval(), None),
                 ("geotile_grid", {"field": "place", "precision": 2}, "2/1/1"),
             )
+            if kind != "terms" and body["field"] in self.corpus.arrays:
+                # The peer counts a document once for each of its values in an interval or a tile.
+                kind, body, value = "terms", {"field": "code"}, "c010"
             sources.append({name: {kind: body | dice.some(0.3, order="desc", missing_bucket=True)}})
             after[name] = value
         options = dice.some(0.5, size=(2, 40)) | ({} if None in after.values() else dice.some(0.5, after=after))

@@ -59,6 +59,8 @@ class Comparison:
                 ours, theirs = sorted(ours), sorted(theirs)
             for place, (mine, other) in enumerate(zip(ours, theirs, strict=True)):
                 self.values(mine, other, f"{path}[{place}]", documents)
+        elif isinstance(ours, list) and isinstance(theirs, list):
+            raise Difference(f"{path}.length", (len(ours), ours[-1:]), (len(theirs), theirs[-1:]))
         elif not same(ours, theirs, path) and not (self.has_deletes and path.endswith("_score")):
             reason = explain(ours, theirs, path, documents)
             if reason is None:
@@ -70,6 +72,9 @@ class Comparison:
             return self.hits(ours, theirs, path)
         ours, theirs = ({RENAMED.sub(r"\1", name): value for name, value in side.items()} for side in (ours, theirs))
         for name in dict.fromkeys([*theirs, *ours]):
+            if name.startswith("ip_range#") and documents == 0 and not theirs[name]["buckets"]:
+                self.explained["the peer lists no address ranges within an empty bucket"] += 1
+                continue
             self.values(ours.get(name, "(absent)"), theirs.get(name, "(absent)"), f"{path}.{name}", documents)
         return None
 
@@ -92,7 +97,7 @@ def same(ours: Json, theirs: Json, path: str) -> bool:
 def explain(ours: Json, theirs: Json, path: str, documents: float) -> str | None:
     """Why the two may differ, if they may."""
     are_numbers = isinstance(ours, int | float) and isinstance(theirs, int | float)
-    if re.search(r"(tdigest_\w+|median_absolute_deviation)#\w+\.value", path) and are_numbers:
-        if documents > EXACT_DIGEST_DOCS:
-            return "the peer estimates percentiles that Skerry has exactly"
+    is_digest = re.search(r"(tdigest_\w+|median_absolute_deviation)#\w+\.value", path)
+    if is_digest and are_numbers and documents > EXACT_DIGEST_DOCS:
+        return "the peer estimates percentiles that Skerry has exactly"
     return None

@@ -66,7 +66,9 @@ class Corpus:
         self.span_hours: int = self.dice.pick(6, 72, 24 * 60, 24 * 900)
         self.properties = self._properties()
         self.presence = {name: self.dice.pick(1, 1, 0.9, 0.4) for name in self.properties}
-        self.arrays = {name for name in ("tag", "count", "price", "seen", "body", "ip", "place") if self.dice.chance(0.4)}
+        self.arrays = {
+            name for name in ("tag", "count", "price", "seen", "body", "ip", "place") if self.dice.chance(0.4)
+        }
 
     def _properties(self) -> Body:
         dice = self.dice
@@ -96,6 +98,9 @@ class Corpus:
             "label": {"type": "alias", "path": "code"},
             "items": {"type": "nested", "properties": {**{k: {"type": v} for k, v in nested.items()}, "parts": parts}},
         }
+
+    def single_valued(self, *fields: str) -> list[str]:
+        return [field for field in fields if field not in self.arrays]
 
     def index(self) -> Body:
         analysis = {
@@ -130,7 +135,9 @@ class Corpus:
             "when": self.instant,
             "seen": self.instant,
             "flag": lambda: dice.chance(0.3),
-            "ip": lambda: dice.pick(f"10.{dice.randint(0, 2)}.0.{dice.randint(0, 9)}", f"2001:db8::{dice.randint(1, 9)}"),
+            "ip": lambda: dice.pick(
+                f"10.{dice.randint(0, 2)}.0.{dice.randint(0, 9)}", f"2001:db8::{dice.randint(1, 9)}"
+            ),
             "place": lambda: {"lat": round(dice.uniform(-70, 70), 4), "lon": round(dice.uniform(-179, 179), 4)},
             "span": lambda: {"gte": (start := dice.randint(0, 20)), "lte": start + dice.randint(0, 8)},
             "rank": lambda: dice.randint(1, 200) / 4,
@@ -151,11 +158,17 @@ class Corpus:
             elif name == "when":
                 document[name] = self.instant(number / self.size)
             elif name in self.arrays:
-                document[name] = [self.value(name) for _ in range(dice.randint(0, 3))]
+                # Some of the peer's aggregations count a document twice if it repeats a number.
+                values = [self.value(name) for _ in range(dice.randint(0, 3))]
+                document[name] = [value for place, value in enumerate(values) if value not in values[:place]]
             else:
                 document[name] = None if name in ("tag", "size") and dice.chance(0.03) else self.value(name)
         return document
 
     def _item(self, number: int) -> Body:
         fields = {name: self.value(f"items.{name}") for name in ("name", "amount", "note") if self.dice.chance(0.9)}
-        return {"id": number, **fields, "parts": self.dice.several(lambda: {"weight": self.value("items.amount")}, 0, 2)}
+        return {
+            "id": number,
+            **fields,
+            "parts": self.dice.several(lambda: {"weight": self.value("items.amount")}, 0, 2),
+        }

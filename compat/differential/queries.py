@@ -67,7 +67,14 @@ class Queries:
         def clause() -> str:
             low = dice.randint(-5, 15)
             forms = (
-                *(word(), word(), f"title:{word()}", f'"{word()} {word()}"', f'"{word()} {word()}"~2', f"{word()[:2]}*"),
+                *(
+                    word(),
+                    word(),
+                    f"title:{word()}",
+                    f'"{word()} {word()}"',
+                    f'"{word()} {word()}"~2',
+                    f"{word()[:2]}*",
+                ),
                 *(f"{word()}~1", f"{word()}^2", f"({word()} OR {word()})", f"body:({word()} {word()})"),
                 *(f"count:[{low} TO {low + 6}]", f"price:>{low}", f"count:{{{low} TO *]", "_exists_:tag", "flag:true"),
                 *("code:c0?1", "code:/c0[0-4]./"),
@@ -99,7 +106,8 @@ class Queries:
     def terms(self) -> Body:
         if self.dice.chance(0.1):
             return {"terms": {"code": {"index": self.index, "id": self.id(), "path": "code"}}}
-        field = self.dice.choice(SCALARS)
+        # The peer scores a list of one boolean as a term.
+        field = self.dice.choice([field for field in SCALARS if field != "flag"])
         return {"terms": {field: self.dice.several(lambda: self.corpus.value(field), 0, 6), **self.common()}}
 
     def id(self) -> str:
@@ -197,9 +205,13 @@ class Queries:
                 {"when": {"origin": self.corpus.instant(), "scale": f"{self.corpus.span_hours}h"}},
                 {"place": {"origin": self.corpus.value("place"), "scale": "9000km"}},
             )
-            kind = dice.pick({"weight": 3}, {"field_value_factor": factor}, {dice.pick("gauss", "exp", "linear"): curve})
+            kind = dice.pick(
+                {"weight": 3}, {"field_value_factor": factor}, {dice.pick("gauss", "exp", "linear"): curve}
+            )
             return {**kind, **dice.some(0.3, filter=self.filter(), weight=2)}
 
         combinations = ("multiply", "sum", "avg", "max", "min")
-        options = dice.some(0.4, score_mode=(*combinations, "first"), boost_mode=(*combinations, "replace"), max_boost=5)
+        options = dice.some(
+            0.4, score_mode=(*combinations, "first"), boost_mode=(*combinations, "replace"), max_boost=5
+        )
         return {"function_score": {"query": self.any(depth), "functions": dice.several(function), **options}}

@@ -1,7 +1,7 @@
 """Whole random searches: a query with sorts, result options and aggregations."""
 
 from .aggregations import Aggregations
-from .corpus import DATES, KEYWORDS, NUMBERS, SCALARS, TEXTS, Body, Corpus
+from .corpus import KEYWORDS, NUMBERS, SCALARS, TEXTS, Body, Corpus
 from .queries import Queries
 
 TIE_BREAKS = ({"id": "asc"}, {"id": "desc"})
@@ -48,6 +48,9 @@ class Searches:
         dice = self.dice
         options = dice.some(0.6, order=("asc", "desc"))
         field = dice.pick(*SCALARS, *SCALARS, "place", "items.amount", "absent")
+        if field == "seen" and self.corpus.properties[field]["type"] == "date_nanos":
+            # The peer never answers some sorts on nanoseconds that have missing values.
+            field = "when"
         if field == "place":
             options |= dice.some(unit="km", mode=("min", "max", "avg"))
             return {"_geo_distance": {"place": self.corpus.value("place"), **options}}
@@ -62,20 +65,15 @@ class Searches:
 
     def fetching(self) -> Body:
         dice = self.dice
-        dated = {"field": dice.choice(DATES), "format": dice.pick("yyyy-MM-dd", "epoch_millis")}
+        dated = {"field": "seen", "format": dice.pick("yyyy-MM-dd", "epoch_millis")}
         sources = (False, ["title", "meta.*"], {"excludes": ["items", "b*"]}, {"includes": ["items.name", "p*"]})
         options = dice.some(0.3, number_of_fragments=0, pre_tags=["["], require_field_match=False)
         highlight = {"fields": {field: {} for field in TEXTS}, **options}
         if "pre_tags" in highlight:
             highlight["post_tags"] = ["]"]
-        return dice.some(
-            0.1,
-            _source=sources,
-            fields=[*dice.sample((*SCALARS, *TEXTS, "label"), 3), dated],
-            docvalue_fields=[*dice.sample((*KEYWORDS, *NUMBERS, "flag", "ip"), 2), dated],
-            highlight=highlight,
-            version=True,
-        )
+        plain = dice.sample((*KEYWORDS, *NUMBERS, "when", "flag", "ip", "label"), 3)
+        values = dice.pick({"fields": [*plain, "body", dated]}, {"docvalue_fields": [*plain, dated]})
+        return dice.some(0.1, _source=sources, highlight=highlight, version=True) | dice.some(0.2, **values)
 
     def suggester(self) -> Body:
         word = self.queries.plain_word()

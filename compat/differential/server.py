@@ -18,9 +18,14 @@ class Server:
         """A list is sent as lines."""
         lines = body if isinstance(body, list) else [] if body is None else [body]
         text = "".join(json.dumps(line) + "\n" for line in lines)
-        self.connection.request(method, path, text.encode(), {"Content-Type": "application/json"})
-        response = self.connection.getresponse()
-        return response.status, json.loads(response.read())
+        try:
+            self.connection.request(method, path, text.encode(), {"Content-Type": "application/json"})
+            response = self.connection.getresponse()
+            return response.status, json.loads(response.read())
+        except BaseException:
+            # The next request, which cleans up, needs a fresh connection.
+            self.connection.close()
+            raise
 
     def must(self, method: str, path: str, body: Body | list[Body] | None = None) -> Json:
         status, answer = self.send(method, path, body)

@@ -7,7 +7,7 @@ from .corpus import Body, Json
 MAX_ATTEMPTS = 150
 CLAUSES = ("must", "should", "filter", "must_not", "queries", "positive", "negative", "query")
 # Without these, two right answers could differ.
-KEPT_KEYS = ("sort", "precision_threshold", "window_size", "name")
+KEPT_KEYS = ("sort", "window_size", "name", "from", "to")
 KEPT_ELEMENTS = ({"id": "asc"}, {"id": "desc"}, {"items.id": "asc"}, {"items.id": "desc"}, {"_key": "asc"})
 
 

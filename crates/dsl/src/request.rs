@@ -36,6 +36,8 @@ pub struct SearchRequest {
     pub track_scores: bool,
     pub fetch: FetchOptions,
     pub aggregations: Vec<Aggregation>,
+    /// How many buckets they may have in all. The coordinator sets it from `search.max_buckets`.
+    pub max_buckets: usize,
     pub suggest: Vec<Suggester>,
     /// How many matches each shard looks at.
     pub terminate_after: Option<u32>,
@@ -116,6 +118,7 @@ impl Default for SearchRequest {
             track_scores: false,
             fetch: FetchOptions::default(),
             aggregations: Vec::new(),
+            max_buckets: crate::MAX_BUCKETS,
             suggest: Vec::new(),
             terminate_after: None,
             timeout: None,

@@ -36,7 +36,7 @@ pub fn merge(request: &SearchRequest, mut results: Vec<ShardResult>) -> Result<M
         aggregations: if partials.is_empty() {
             Vec::new()
         } else {
-            skerry_aggregation::reduce(&request.aggregations, partials, skerry_dsl::MAX_BUCKETS)?
+            skerry_aggregation::reduce(&request.aggregations, partials, request.max_buckets)?
         },
         suggestions: skerry_hits::suggest::merge(&request.suggest, suggestions),
         ..SearchResponse::default()

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod aggregations;
 mod aliases;
 mod analysis;
 mod by_query;

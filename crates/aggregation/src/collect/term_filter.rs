@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use murmurhash32::murmurhash3_with_seed;
 use skerry_dsl::{TermFilter, TermSet};
 use skerry_model::mapping::{FieldKind, decode_i64, encode_f64};
+use skerry_query::Pattern;
 
 use super::selection::KeyFilter;
 use super::source::Source;
@@ -32,7 +33,10 @@ fn membership(set: &TermSet, source: &Source) -> Result<KeyFilter<'static>> {
                 source.kind.name()
             )));
         }
-        TermSet::Regexp(_) => return Err(invalid("Skerry does not support a regular expression here")),
+        TermSet::Regexp(ref text) => {
+            let pattern = Pattern::regexp(text)?;
+            Box::new(move |key| matches!(key, Key::Term(term) if pattern.matches(term)))
+        }
         TermSet::Values(ref values) => {
             let keys = values.iter().map(|value| source.key_of(value)).collect::<Result<BTreeSet<_>>>()?;
             Box::new(move |key| keys.contains(key))

@@ -16,6 +16,9 @@ use skerry_model::ErrorKind;
 use crate::partial::{Encoding, Partial, PartialBucket, PartialBuckets, Partials, Shape};
 use crate::{Result, invalid};
 
+/// Empty buckets cost the shards nothing, so what is within them needs a bound of its own.
+const MAX_VALUES: usize = 4 << 20;
+
 /// Takes the shards in order. Without any, there are no results. They may have up to `max_buckets` buckets in all.
 pub fn reduce(
     aggregations: &[Aggregation],
@@ -28,7 +31,7 @@ pub fn reduce(
         unify(aggregations, &mut all.shapes, shard.shapes)?;
         Partial::merge_all(&mut all.results, shard.results);
     }
-    Reducer { max_buckets, buckets: 0 }.level(aggregations, &all.shapes, all.results)
+    Reducer { max_buckets, buckets: 0, values: 0 }.level(aggregations, &all.shapes, all.results)
 }
 
 /// Settles on one shape for indices that map a field differently, or not at all. The first that maps it decides.
@@ -63,6 +66,7 @@ fn unify(aggregations: &[Aggregation], shapes: &mut [Shape], others: Vec<Shape>)
 struct Reducer {
     max_buckets: usize,
     buckets: usize,
+    values: usize,
 }
 
 /// An aggregation, with what the mappings make of it.
@@ -98,6 +102,14 @@ fn member(name: &'static str, value: impl Into<Value>) -> (Cow<'static, str>, Va
     (name.into(), value.into())
 }
 
+fn size(value: &Value) -> usize {
+    match value {
+        Value::Array(elements) => elements.len(),
+        Value::Object(members) => members.len(),
+        _ => 1,
+    }
+}
+
 impl Reducer {
     /// The results within one bucket. Partial results that are absent count as empty.
     fn level(
@@ -117,7 +129,13 @@ impl Reducer {
                 }
                 (AggregationKind::Pipeline(_), _) => break,
             };
+            self.values += 1 + answer.members.iter().map(|(_, value)| size(value)).sum::<usize>();
             results.push(answer.named(aggregation));
+        }
+        self.values += 2 * (aggregations.len() - results.len());
+        if self.values > MAX_VALUES {
+            let reason = format!("the aggregations would have more than [{MAX_VALUES}] values. Ask for fewer buckets");
+            return Err(ErrorKind::TooManyBuckets.because(reason));
         }
         pipelines::add_summaries(aggregations, &mut results)?;
         Ok(results)

@@ -167,7 +167,7 @@ fn forecast(model: MovingModel, window: &[f64], ahead: u32) -> Option<f64> {
     })
 }
 
-/// Buckets with a gap that is skipped are dropped.
+/// A gap that is skipped sorts last.
 fn sort_buckets(buckets: &mut Vec<Bucket>, sort: &[(BucketsPath, Order)], gaps: GapPolicy) {
     let sort_key = |bucket: &Bucket, path: &BucketsPath| match (path.text.as_str(), paths::get(&bucket.members, "key"))
     {
@@ -175,12 +175,13 @@ fn sort_buckets(buckets: &mut Vec<Bucket>, sort: &[(BucketsPath, Order)], gaps: 
         ("_key", _) => Some(Key::Term(paths::label(bucket).as_bytes().into())),
         _ => paths::value(bucket, &path.steps, gaps).map(Key::Double),
     };
-    let keyed = std::mem::take(buckets).into_iter().filter_map(|bucket| {
-        Some((sort.iter().map(|(path, _)| sort_key(&bucket, path)).collect::<Option<Vec<_>>>()?, bucket))
-    });
-    let mut keyed: Vec<_> = keyed.collect();
+    let keys = |bucket: &Bucket| Vec::from_iter(sort.iter().map(|(path, _)| sort_key(bucket, path)));
+    let mut keyed: Vec<_> = buckets.drain(..).map(|bucket| (keys(&bucket), bucket)).collect();
     keyed.sort_by(|(a, _), (b, _)| {
-        let mut orderings = sort.iter().zip(a.iter().zip(b)).map(|((_, order), (a, b))| order.apply(a.cmp(b)));
+        let mut orderings = sort.iter().zip(a.iter().zip(b)).map(|((_, order), pair)| match pair {
+            (Some(a), Some(b)) => order.apply(a.cmp(b)),
+            (a, b) => a.is_none().cmp(&b.is_none()),
+        });
         orderings.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
     });
     buckets.extend(keyed.into_iter().map(|(_, bucket)| bucket));

@@ -13,7 +13,7 @@ use super::{DiskLevel, DiskUsage};
 const GIB: u64 = 1 << 30;
 
 /// What `include_defaults` shows.
-const DEFAULTS: [(&str, &str); 18] = [
+const DEFAULTS: [(&str, &str); 19] = [
     ("action.auto_create_index", "true"),
     ("action.destructive_requires_name", "false"),
     ("cluster.routing.allocation.enable", "all"),
@@ -32,6 +32,7 @@ const DEFAULTS: [(&str, &str); 18] = [
     ("search.max_keep_alive", "24h"),
     ("search.max_open_scroll_context", "500"),
     ("search.max_open_pit_context", "1000"),
+    ("search.max_buckets", "65536"),
 ];
 
 /// The body of `PUT _cluster/settings`, by dotted names. None restores a default.
@@ -139,6 +140,7 @@ pub struct ClusterSettings {
     /// How many of each may be open on one node.
     pub max_open_scrolls: u32,
     pub max_open_points_in_time: u32,
+    pub max_buckets: u32,
     /// `true`, `false`, or patterns of which each may start with `+` or `-`.
     pub auto_create_index: String,
     /// Whether deleting, closing and blocking refuse patterns.
@@ -223,6 +225,7 @@ impl Default for ClusterSettings {
             max_keep_alive: Duration::from_hours(24),
             max_open_scrolls: 500,
             max_open_points_in_time: 1000,
+            max_buckets: 65_536,
             auto_create_index: "true".to_owned(),
             destructive_requires_name: false,
         }
@@ -273,6 +276,7 @@ impl ClusterSettings {
             _ if name == "search.max_keep_alive" => self.max_keep_alive = parse_duration(name, text)?,
             _ if name == "search.max_open_scroll_context" => self.max_open_scrolls = parse_bound(name, text)?,
             _ if name == "search.max_open_pit_context" => self.max_open_points_in_time = parse_bound(name, text)?,
+            _ if name == "search.max_buckets" => self.max_buckets = parse_bound(name, text)?,
             _ if name == "action.auto_create_index" => text.clone_into(&mut self.auto_create_index),
             _ if name == "action.destructive_requires_name" => {
                 self.destructive_requires_name = text.parse().map_err(|_| unparsable(name, text, "true or false"))?;

@@ -98,8 +98,8 @@ impl<'a> Key<'a> {
             let reason = format!("[{}] holds no numbers, so its sort [mode] can only be [min] or [max]", sort.field);
             return Err(ErrorKind::QueryShard.because(reason));
         }
-        if let Source::Field(field) = &key.source {
-            key.descent = Descent::new(sort, field, scope, shard)?;
+        if let Source::Field(_) = &key.source {
+            key.descent = Descent::new(sort, scope, shard)?;
         }
         key.distance.clone_from(&sort.distance);
         key.format = match (&sort.format, key.kind.date_format()) {

@@ -2,7 +2,6 @@
 
 use skerry_dsl::FieldSort;
 use skerry_engine::Level;
-use skerry_model::mapping::Field;
 use skerry_model::{ApiError, ErrorKind};
 use skerry_query::{Doc, Matches, NO_MATCH, Plan, ShardContext};
 
@@ -27,12 +26,7 @@ pub(super) struct Children<'a> {
 
 impl<'a> Descent<'a> {
     /// `None` if the field is in the sorted documents themselves.
-    pub fn new(
-        sort: &FieldSort,
-        field: &Field,
-        scope: Option<&str>,
-        shard: &ShardContext<'a>,
-    ) -> Result<Option<Self>, ApiError> {
+    pub fn new(sort: &FieldSort, scope: Option<&str>, shard: &ShardContext<'a>) -> Result<Option<Self>, ApiError> {
         let refuse = |reason: String| Err(ErrorKind::QueryShard.because(reason));
         let mut steps = Vec::new();
         for level in sort.nested.iter().filter(|level| Some(level.path.as_str()) != scope) {
@@ -46,12 +40,6 @@ impl<'a> Descent<'a> {
                 filter,
                 max_children: max_children.map_or(usize::MAX, |it| it as usize),
             });
-        }
-        if steps.is_empty() && scope.is_none() && field.nested.is_some() {
-            return refuse(format!(
-                "it is mandatory to set the [nested] option on the nested sort field: [{}].",
-                sort.field
-            ));
         }
         Ok((!steps.is_empty()).then(|| Self { scope: scope.map(str::to_owned), steps }))
     }

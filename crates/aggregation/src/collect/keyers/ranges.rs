@@ -93,11 +93,22 @@ impl Keyer for Ranges<'_> {
             self.source.numbers(&ends, &mut self.numbers);
             let [first, last] = [0, 1].map(|end| slice_of(&self.cuts, self.numbers[end]));
             match self.slices[first][..] {
-                [] if first == last => return Ok(out.clear()),
-                [only] if first == last => return Ok(out.share(only.into())),
-                _ => {}
+                [] if first == last => out.clear(),
+                [only] if first == last => out.share(only.into()),
+                _ => return self.place_each(block, out),
             }
+            return Ok(());
         }
+        self.place_each(block, out)
+    }
+
+    fn key_count(&self) -> u64 {
+        self.count
+    }
+}
+
+impl Ranges<'_> {
+    fn place_each(&mut self, block: &Block, out: &mut Entries) -> Result<()> {
         self.source.read(block, &mut self.values)?;
         if let RangesOf::Distances { lat, lon, unit_meters, is_plane } = self.of {
             let (origin, points) =
@@ -122,10 +133,6 @@ impl Keyer for Ranges<'_> {
             out.make_distinct();
         }
         Ok(())
-    }
-
-    fn key_count(&self) -> u64 {
-        self.count
     }
 }
 

@@ -51,6 +51,10 @@ impl Node {
         }
         request.validate_paging(is_scroll)?;
         request.validate()?;
+        if !request.aggregations.is_empty() {
+            let limit = self.0.control.state().catalog.settings.effective().max_buckets;
+            Arc::make_mut(&mut request).max_buckets = limit as usize;
+        }
         if request.queries().any(Query::has_lookups) || !request.aggregations.is_empty() {
             let queries: Vec<_> =
                 Arc::make_mut(&mut request).queries_mut().filter(|query| query.has_lookups()).collect();
