@@ -35,7 +35,12 @@ class Aggregations:
         return chosen
 
     def children(self, depth: int) -> Body:
-        return {"aggs": self.level(depth)} if self.dice.chance(0.6) else {}
+        return {"aggs": self.mapped_level(depth)} if self.dice.chance(0.6) else {}
+
+    def mapped_level(self, depth: int) -> Body:
+        """The peer counts no documents in some buckets if nothing within them reads a mapped field."""
+        level = self.level(depth)
+        return level | ({"ids": {"sum": {"field": "id"}}} if "absent" in str(level) else {})
 
     def source(self, *fields: str) -> Body:
         field = self.dice.choice(fields)
@@ -225,8 +230,7 @@ class Aggregations:
         }
 
     def nested(self, depth: int) -> Body:
-        # The peer counts no documents here if nothing within reads a mapped field.
-        back = {"reverse_nested": {}, "aggs": self.level(depth - 1) | {"ids": {"sum": {"field": "id"}}}}
+        back = {"reverse_nested": {}} | self.children(depth - 1)
         weights = {"sum": {"field": "items.parts.weight"}}
         parts = {"nested": {"path": "items.parts"}, "aggs": {"w": weights, "up": {"reverse_nested": {"path": "items"}}}}
         hits = {"top_hits": {"sort": [{"items.id": "desc"}], "size": 2}}

@@ -72,6 +72,9 @@ class Comparison:
             return self.hits(ours, theirs, path)
         ours, theirs = ({RENAMED.sub(r"\1", name): value for name, value in side.items()} for side in (ours, theirs))
         for name in dict.fromkeys([*theirs, *ours]):
+            if name == "meta" and theirs.get(name) == {} and name not in ours:
+                self.explained["the peer adds an empty meta to an aggregation whose filter it rewrites"] += 1
+                continue
             if name.startswith("ip_range#") and documents == 0 and not theirs[name]["buckets"]:
                 self.explained["the peer lists no address ranges within an empty bucket"] += 1
                 continue
@@ -100,4 +103,6 @@ def explain(ours: Json, theirs: Json, path: str, documents: float) -> str | None
     is_digest = re.search(r"(tdigest_\w+|median_absolute_deviation)#\w+\.value", path)
     if is_digest and are_numbers and documents > EXACT_DIGEST_DOCS:
         return "the peer estimates percentiles that Skerry has exactly"
+    if path.endswith("].doc_count_error_upper_bound") and are_numbers and 0 <= ours < theirs:
+        return "the peer gives a term a looser error bound"
     return None

@@ -201,14 +201,15 @@ class Queries:
             modifiers = ("none", "log1p", "sqrt", "ln2p", "square", "reciprocal")
             factor = {"field": "size", "missing": 1, **dice.some(0.5, factor=1.5, modifier=modifiers)}
             curve = dice.pick(
-                {"price": {"origin": 20, "scale": 60, **dice.some(offset=5, decay=0.3)}},
+                {"count": {"origin": 4, "scale": 12, **dice.some(offset=5, decay=0.3)}},
                 {"when": {"origin": self.corpus.instant(), "scale": f"{self.corpus.span_hours}h"}},
                 {"place": {"origin": self.corpus.value("place"), "scale": "9000km"}},
             )
             kind = dice.pick(
                 {"weight": 3}, {"field_value_factor": factor}, {dice.pick("gauss", "exp", "linear"): curve}
             )
-            return {**kind, **dice.some(0.3, filter=self.filter(), weight=2)}
+            unnamed = dice.pick({"term": {"flag": True}}, {"match": {"body": self.word()}})
+            return {**kind, **dice.some(0.3, filter=unnamed, weight=2)}
 
         combinations = ("multiply", "sum", "avg", "max", "min")
         options = dice.some(

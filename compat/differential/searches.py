@@ -25,6 +25,9 @@ class Searches:
         if dice.chance(0.04) and not self.corpus.has_deletes:
             return parameters, {"size": 0, "suggest": {"s": self.suggester()}}
         body = {"query": self.queries.any(), **self.ranking(), **self.fetching()}
+        if any(kind in str(body["query"]) for kind in ("function_score", "more_like_this")):
+            # The peer highlights only some of the words of these.
+            body.pop("highlight", None)
         body |= dice.some(0.08, post_filter=self.queries.filter(), track_total_hits=(True, False))
         return parameters, body | dice.some(0.1, aggs=self.aggregations.level(1))
 
@@ -67,7 +70,7 @@ class Searches:
         dice = self.dice
         dated = {"field": "seen", "format": dice.pick("yyyy-MM-dd", "epoch_millis")}
         sources = (False, ["title", "meta.*"], {"excludes": ["items", "b*"]}, {"includes": ["items.name", "p*"]})
-        options = dice.some(0.3, number_of_fragments=0, pre_tags=["["], require_field_match=False)
+        options = dice.some(0.3, number_of_fragments=0, pre_tags=["["])
         highlight = {"fields": {field: {} for field in TEXTS}, **options}
         if "pre_tags" in highlight:
             highlight["post_tags"] = ["]"]

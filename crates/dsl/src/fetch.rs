@@ -183,7 +183,13 @@ impl Query {
         let (mut found, mut pending) = (Vec::<(String, _, _)>::new(), vec![self]);
         while let Some(query) = pending.pop() {
             let Some((nested, body)) = query.with_inner_hits() else {
-                pending.extend(query.children().into_iter().rev());
+                match &query.kind {
+                    // No hit has nested documents that an excluding clause matches.
+                    crate::QueryKind::Bool(bool) => {
+                        pending.extend(bool.must.iter().chain(&bool.filter).chain(&bool.should).rev())
+                    }
+                    _ => pending.extend(query.children().into_iter().rev()),
+                }
                 continue;
             };
             let options = InnerHits::parse("inner_hits", body)?;

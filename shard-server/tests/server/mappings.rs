@@ -38,3 +38,34 @@ async fn a_mapping_cannot_name_an_analyzer_that_the_index_lacks() {
     server.call("PUT /i").await.ok();
     server.send("PUT /i/_mapping", mappings).await.refused(400, "absent");
 }
+
+#[tokio::test]
+async fn a_half_float_rounds_a_term_but_not_a_bound() {
+    let server = Server::start().await;
+    server.send("PUT /things", json!({"mappings": {"properties": {"n": {"type": "half_float"}}}})).await.ok();
+    server.load("things", [json!({"n": 1.658})]).await;
+    for query in [json!({"term": {"n": 1.658}}), json!({"range": {"n": {"gt": 1.658}}})] {
+        assert_eq!(server.send("POST /things/_count", json!({"query": query})).await.ok()["count"], 1, "{query}");
+    }
+}
+
+#[tokio::test]
+async fn an_excluded_nested_query_has_no_inner_hits() {
+    let server = Server::start().await;
+    server.send("PUT /things", json!({"mappings": {"properties": {"items": {"type": "nested"}}}})).await.ok();
+    server.load("things", [json!({"items": [{"n": 1}]})]).await;
+    let excluded = json!({"nested": {"path": "items", "query": {"term": {"items.n": 2}}, "inner_hits": {}}});
+    let answer = server.send("POST /things/_search", json!({"query": {"bool": {"must_not": excluded}}})).await.ok();
+    assert_eq!(answer["hits"]["hits"][0]["_id"], "1");
+    assert_eq!(answer["hits"]["hits"][0].get("inner_hits"), None);
+}
+
+#[tokio::test]
+async fn only_a_word_that_ends_the_text_is_a_prefix() {
+    let server = Server::start().await;
+    server.load("things", [json!({"text": "over"})]).await;
+    for (text, count) in [("ov", 1), ("ov ", 0)] {
+        let query = json!({"query": {"match_bool_prefix": {"text": text}}});
+        assert_eq!(server.send("POST /things/_count", query).await.ok()["count"], count, "{text:?}");
+    }
+}

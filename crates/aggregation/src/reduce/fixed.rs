@@ -36,7 +36,8 @@ impl Reducer {
     ) -> Result<Answer> {
         let buckets = names.zip(by_place(buckets)).map(|(name, bucket)| {
             let members = name.filter(|_| !is_keyed).map(|name| member("key", name.as_str())).into_iter().collect();
-            self.bucket(node, bucket, name.cloned(), members)
+            let label = name.cloned().unwrap_or_else(|| bucket.key.as_integer().to_string());
+            self.bucket(node, bucket, Some(label), members)
         });
         Ok(Answer::of_buckets("filters", buckets.collect::<Result<_>>()?, is_keyed))
     }

@@ -40,6 +40,9 @@ impl FieldKind {
     ) -> Result<Option<RangeInclusive<u64>>, ApiError> {
         // To `range`, a null would mean every value.
         Scalar::single(literal)?;
+        if *self == Self::Number(NumberKind::HalfFloat) {
+            return self.nearest(literal, Rounding::Down, dates).map(|half| Some(half.encoded..=half.encoded));
+        }
         self.range(Bound::Included(literal), Bound::Included(literal), dates)
     }
 
@@ -50,6 +53,7 @@ impl FieldKind {
         match (self, literal.as_i64()) {
             // A sort shows a scaled float as a double, which may be any that `missing` gave.
             (Self::Number(NumberKind::ScaledFloat(_)), _) => NumberKind::Double.parse_floating(&value).map(encode_f64),
+            (Self::Number(NumberKind::HalfFloat), _) => NumberKind::Float.parse_floating(&value).map(encode_f64),
             (Self::Number(kind), _) if self.is_floating() => kind.parse_floating(&value).map(encode_f64),
             (Self::Number(kind @ NumberKind::UnsignedLong), _) => Ok(kind.parse_integer(&value.text)?.encoded),
             (_, Some(integer)) => Ok(encode_i64(integer)),
@@ -126,7 +130,9 @@ impl FieldKind {
         };
         let encoded = match self {
             Self::Number(kind @ NumberKind::HalfFloat) => {
-                NumberKind::Float.parse_finite(&value).and_then(|_| kind.parse_floating(&value)).map(encode_f64)?
+                // As in Elasticsearch, a bound is not rounded to a half float.
+                let (bound, half) = (NumberKind::Float.parse_finite(&value)?, kind.parse_floating(&value)?);
+                return Ok(Nearest { encoded: encode_f64(half), literal_is: bound.total_cmp(&half) });
             }
             Self::Number(kind) if self.is_floating() => encode_f64(kind.parse_finite(&value)?),
             Self::Number(NumberKind::UnsignedLong) if value.text.parse().is_ok_and(|number: f64| number < 0.0) => {

@@ -43,8 +43,8 @@ impl<'a> Ranges<'a> {
                 (Key::Term(term), _) => source.first_ordinal_from(term)? as f64,
                 // The field's values were rounded like this, so that one that was given as a bound lies on it.
                 (_, kind @ FieldKind::Number(NumberKind::Float | NumberKind::HalfFloat)) => {
-                    let encoded = kind.encode(&bound.as_f64().into(), &context.shard.dates());
-                    encoded.map_or(bound.as_f64(), |encoded| kind.as_f64(encoded))
+                    let encoded = kind.term_range(&bound.as_f64().into(), &context.shard.dates()).ok().flatten();
+                    encoded.map_or(bound.as_f64(), |encoded| kind.as_f64(*encoded.start()))
                 }
                 _ => bound.as_f64(),
             })
