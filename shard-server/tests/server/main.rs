@@ -13,6 +13,7 @@ mod import;
 mod indices;
 mod mappings;
 mod paging;
+mod placement;
 mod queries;
 mod ranking;
 mod resharding;

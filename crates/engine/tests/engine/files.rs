@@ -69,6 +69,14 @@ fn a_follower_takes_only_whole_files_and_asks_for_each_once() {
 }
 
 #[test]
+fn a_file_is_known_by_its_checksum_and_not_by_its_name_alone() {
+    let (primary, held) = flushed_primary();
+    let mut manifest = Manifest::clone(held.manifest());
+    manifest.segments[0].file.checksum ^= 1;
+    assert_eq!(primary.store.missing(&manifest), [manifest.segments[0].file.clone()]);
+}
+
+#[test]
 fn a_follower_refuses_names_that_are_not_a_segment_files() {
     let (store, _) = follower();
     for name in ["../outside.seg", "/root.seg", "manifest", "", ".."] {
