@@ -75,7 +75,7 @@ fn describe_doubt(fleet: &Fleet, shard: &ShardRecord) -> String {
     format!(
         "The cluster's state was restored from its volumes, and a node that has not reported may hold a newer record \
          of this shard: {}. Bring it back. {ACCEPTING_LOSS}",
-        absent(fleet, shard.witnesses()),
+        absent(fleet, fleet.witnesses(shard)),
     )
 }
 

@@ -1,6 +1,6 @@
 //! The nodes as placement sees them, and the rules that no balance can outweigh.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use skerry_model::settings::IndexSettings;
@@ -125,11 +125,22 @@ impl<'a> Fleet<'a> {
     /// Ends the doubt about each shard whose witnesses have all reported.
     pub fn confirm(&self, index: &mut IndexRecord) {
         for shard in &mut index.layout.shards {
-            if self.catalog.doubts(shard) && shard.witnesses().all(|node| self.reported_run(node).is_some()) {
+            if self.catalog.doubts(shard) && self.witnesses(shard).all(|node| self.reported_run(node).is_some()) {
                 shard.confirmed_after = self.catalog.restorations;
             }
         }
-        index.target_mut().into_iter().for_each(|target| self.confirm(target));
+        // A target is built again without its old copies' knowledge, but never switched to without the sources'.
+        if !index.layout.shards.iter().any(|shard| self.catalog.doubts(shard)) {
+            index.target_mut().into_iter().for_each(|target| self.confirm(target));
+        }
+    }
+
+    /// A shard's first copy is replaced without its knowledge, so until one is in sync any data node may know more.
+    pub(crate) fn witnesses(&self, shard: &ShardRecord) -> impl Iterator<Item = NodeId> {
+        let is_starting = shard.in_sync.is_empty() && !shard.copies.is_empty();
+        let may_know = |(node, site): &(&NodeId, &Site)| site.info.has(Role::Data) && !self.is_superseded(**node);
+        let others = self.sites.iter().filter(|site| is_starting && may_know(site)).map(|(&node, _)| node);
+        others.chain(shard.witnesses()).collect::<BTreeSet<_>>().into_iter()
     }
 
     /// Why a live node should hold none of the index, not even what it has.

@@ -130,6 +130,13 @@ impl Placer {
 
     /// Makes every change to the index's shards that can be made now.
     pub fn plan(&mut self, index: &mut IndexRecord, fleet: &Fleet, rng: &mut Rng) {
+        // A promotion may be all that a reshard was waiting for, and nothing else would have it looked at again.
+        for _ in 0..if index.reshard.is_some() { 2 } else { 1 } {
+            self.steer_and_place(index, fleet, rng);
+        }
+    }
+
+    fn steer_and_place(&mut self, index: &mut IndexRecord, fleet: &Fleet, rng: &mut Rng) {
         let alarm = self.steering.steer(index, fleet);
         self.alarms.extend(alarm.map(|at| (at, Some(index.uuid))));
         // A copy that moves leaves its log behind, which the targets need.

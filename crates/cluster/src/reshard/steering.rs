@@ -85,7 +85,7 @@ impl Steering {
 fn is_stranded(index: &IndexRecord, fleet: &Fleet) -> bool {
     index.is_target_in_doubt(fleet.catalog)
         && !index.seal().holds()
-        && index.all_shards().all(|(_, shard)| shard.witnesses().all(|node| !fleet.awaits(node)))
+        && index.all_shards().all(|(_, shard)| fleet.witnesses(shard).all(|node| !fleet.awaits(node)))
         && index.shards().all(|(_, shard)| fleet.can_trust(shard))
 }
 

@@ -1,10 +1,10 @@
 use bytes::Bytes;
 use skerry_model::log::{Change, Content, Stamp, StoredDocument};
 use skerry_model::routing::Division;
-use skerry_model::{MappingVersion, Position, SeqNo, Term};
+use skerry_model::{IndexUuid, LayoutId, MappingVersion, Position, SeqNo, Term};
 
 use super::*;
-use crate::state::{Seal, Stage};
+use crate::state::{IndexRecord, Seal, Stage};
 
 const STAMP: Stamp = Stamp { version: 2, seq_no: SeqNo(7), primary_term: Term(1) };
 /// The middle of three shards, which takes a part of each of two.
@@ -65,4 +65,14 @@ fn a_target_is_complete_only_when_every_source_has_ended_under_the_present_seal(
         let report = next_report(&[pull(true, Some(sealed)), second], under, recorded);
         assert_eq!(report, expected.map(|stage| Report::Reached(stage, under)), "{case}");
     }
+}
+
+#[test]
+fn a_switch_that_nobody_acted_on_gives_way_to_the_layout_that_was_confirmed_since() {
+    let mut old = IndexRecord::new(IndexUuid(1), "a".to_owned(), Default::default(), Default::default(), 0);
+    let switched = Plan::default().target_of(&old).unwrap();
+    assert_eq!(old.merged(&switched).layout.id, LayoutId(1));
+    old.layout.shards[0].confirmed_after = 1;
+    assert_eq!([old.merged(&switched), switched.merged(&old)].map(|merged| merged.layout.id), [LayoutId(0); 2]);
+    assert!(!switched.covers(&old));
 }

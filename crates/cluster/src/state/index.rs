@@ -1,5 +1,6 @@
 //! One index's record.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -169,20 +170,33 @@ impl IndexRecord {
         (self.newest_layout(), self.reshard.is_none())
     }
 
+    /// The last restoration after which all of the record was known to be the newest that anyone had acted on.
+    pub fn confirmed_after(&self) -> u64 {
+        self.all_shards().map(|(_, shard)| shard.confirmed_after).min().unwrap_or(0)
+    }
+
+    /// Whose layouts are the later. A switch that the store lost before any copy acted on it never happened, and a
+    /// record that was confirmed since outranks it.
+    pub fn compare_layouts(&self, other: &IndexRecord) -> Ordering {
+        let confirmed = self.confirmed_after().cmp(&other.confirmed_after());
+        let confirmed = if self.layout.id == other.layout.id { Ordering::Equal } else { confirmed };
+        confirmed.then(self.era().cmp(&other.era()))
+    }
+
     pub(crate) fn covers(&self, other: &IndexRecord) -> bool {
         let covers_shard = |(id, theirs): (ShardId, &ShardRecord)| {
             self.with_layout(id.layout).and_then(|it| it.shard(id)).is_none_or(|own| own.covers(theirs))
         };
         self.revision.can_follow(other.revision)
             && self.mapping_version >= other.mapping_version
-            && self.era() >= other.era()
+            && self.compare_layouts(other).is_ge()
             && other.all_shards().all(covers_shard)
     }
 
     /// All that two histories know: the later layouts, the newer mapping, and for each shard the later record of it.
     pub(crate) fn merged(&self, other: &IndexRecord) -> IndexRecord {
-        let age = |index: &IndexRecord| (index.era(), index.revision.counter);
-        let (later, earlier) = if age(self) >= age(other) { (self, other) } else { (other, self) };
+        let order = self.compare_layouts(other).then(self.revision.counter.cmp(&other.revision.counter));
+        let (later, earlier) = if order.is_ge() { (self, other) } else { (other, self) };
         let mut merged = IndexRecord { revision: self.revision.merged(other.revision), ..later.clone() };
         for earlier in earlier.versions() {
             if let Some(merged) = merged.with_layout_mut(earlier.layout.id) {

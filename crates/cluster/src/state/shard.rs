@@ -140,12 +140,15 @@ impl ShardRecord {
         self.term >= other.term && self.in_sync_version >= other.in_sync_version && self.seal >= other.seal
     }
 
-    /// The later of two records, under a version that neither history has used for another in-sync set.
+    /// The later of two records, under a term and a version that neither history has used for something else.
     pub(crate) fn merged(&self, other: &ShardRecord) -> ShardRecord {
         let age = |record: &ShardRecord| (record.term, record.in_sync_version);
         let (later, earlier) = if age(other) > age(self) { (other, self) } else { (self, other) };
         let unused = earlier.in_sync_version + u64::from(earlier.in_sync != later.in_sync);
+        let is_contested =
+            later.term == earlier.term && later.primary.zip(earlier.primary).is_some_and(|(a, b)| a != b);
         ShardRecord {
+            term: if is_contested { later.term.next() } else { later.term },
             in_sync_version: later.in_sync_version.max(unused),
             seal: self.seal.max(other.seal),
             ..later.clone()

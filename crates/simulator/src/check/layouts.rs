@@ -27,8 +27,9 @@ impl Checker {
     }
 
     pub(super) fn note_layouts(&mut self, index: &IndexRecord) {
-        let era = |index: &IndexRecord| (index.layout.id, index.newest_layout(), index.reshard.is_none());
-        if self.indices.get(&index.uuid).is_none_or(|known| era(known) < era(index)) {
+        if self.indices.get(&index.uuid).is_none_or(|known| {
+            known.compare_layouts(index).then(known.confirmed_after().cmp(&index.confirmed_after())).is_lt()
+        }) {
             self.indices.insert(index.uuid, index.clone());
         }
     }

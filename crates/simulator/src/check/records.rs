@@ -49,7 +49,7 @@ impl Checker {
             let mut pairs = shards.map(|(old, new)| (super::age(old), super::age(new)));
             let goes_on = pairs.all(|(old, new)| old <= new)
                 && old.mapping_version <= new.mapping_version
-                && old.layout.id <= new.layout.id;
+                && (old.layout.id <= new.layout.id || old.confirmed_after() < new.confirmed_after());
             assert!(goes_on, "invariant 3: a volume's record went back from {old:?} to {new:?}");
         }
         self.on_index_known(new);
