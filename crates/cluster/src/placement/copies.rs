@@ -22,8 +22,11 @@ impl Planner<'_> {
     }
 
     fn mark_overdue(&mut self, shard: &mut ShardRecord) {
-        for copy in shard.copies.values_mut() {
-            copy.overdue = !self.fleet.is_live(copy.node) && (copy.overdue || !self.waits_for(copy.node));
+        for (id, copy) in &mut shard.copies {
+            let overdue = !self.fleet.is_live(copy.node) && (copy.overdue || !self.waits_for(copy.node));
+            // A request to add it may still be on its way.
+            shard.in_sync_version += u64::from(overdue && !copy.overdue && !shard.in_sync.contains(id));
+            copy.overdue = overdue;
         }
     }
 

@@ -80,10 +80,11 @@ fn describe_doubt(fleet: &Fleet, shard: &ShardRecord) -> String {
 }
 
 fn describe_missing_data(fleet: &Fleet, shard: &ShardRecord) -> String {
-    if shard.witnesses().any(|node| fleet.is_live(node)) {
+    let holders = || shard.in_sync.iter().filter_map(|copy| shard.copies.get(copy)).map(|copy| copy.node);
+    if holders().any(|node| fleet.is_live(node)) {
         return "An in-sync copy is about to be promoted. That needs a master that reaches the Kubernetes API.".into();
     }
-    match (shard.witnesses().next(), &shard.last_failure) {
+    match (holders().next(), &shard.last_failure) {
         (None, Some(failure)) => format!(
             "The last copy that held every acknowledged write was lost on node [{}]: {}. {ACCEPTING_LOSS}",
             fleet.name(failure.node),
@@ -92,7 +93,7 @@ fn describe_missing_data(fleet: &Fleet, shard: &ShardRecord) -> String {
         _ => format!(
             "Every copy that holds all acknowledged writes is on a node that has left: {}. The shard serves again \
              when one returns with its volume. {ACCEPTING_LOSS}",
-            absent(fleet, shard.witnesses()),
+            absent(fleet, holders()),
         ),
     }
 }

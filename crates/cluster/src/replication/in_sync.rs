@@ -72,6 +72,6 @@ impl Membership {
             self.joining.entry(copy).or_insert(core.local.published());
         }
         let serves_enough = self.joining.get(&copy).is_some_and(|&published| follower.served >= published);
-        serves_enough && follower.matched >= core.local.commit
+        serves_enough && !core.record.copies[&copy].overdue && follower.matched >= core.local.commit
     }
 }

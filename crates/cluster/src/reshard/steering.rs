@@ -83,10 +83,11 @@ impl Steering {
 /// Whether only a target's doubt holds the reshard up, and may never end. The sources' witnesses would know of a
 /// seal, and without one there was no switch, so the target can be given up.
 fn is_stranded(index: &IndexRecord, fleet: &Fleet) -> bool {
-    index.is_target_in_doubt(fleet.catalog)
-        && !index.seal().holds()
-        && index.all_shards().all(|(_, shard)| fleet.witnesses(shard).all(|node| !fleet.awaits(node)))
+    let is_away = |node| !fleet.is_live(node) && !fleet.awaits(node);
+    let is_stuck = |shard: &ShardRecord| fleet.catalog.doubts(shard) && fleet.witnesses(shard).any(is_away);
+    !index.seal().holds()
         && index.shards().all(|(_, shard)| fleet.can_trust(shard))
+        && index.all_shards().any(|(_, shard)| is_stuck(shard))
 }
 
 /// Starts afresh the targets whose documents are out of reach, and gives up before a disk fills.

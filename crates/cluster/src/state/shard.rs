@@ -51,7 +51,8 @@ pub struct CopyRecord {
     /// The copy that is moving here. It is retired once this one is in sync.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaces: Option<CopyId>,
-    /// Its node has been gone for longer than the grace period, so another copy should take its place.
+    /// Its node has been gone for longer than the grace period, so another copy should take its place. It is not
+    /// added to the in-sync set.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub overdue: bool,
 }
@@ -117,10 +118,10 @@ impl ShardRecord {
         self.holders().find(|(_, holder)| *holder == node).map(|(id, _)| id)
     }
 
-    /// The nodes of which at least one holds any later record of the shard that was ever acted on.
+    /// The nodes of which at least one holds any later record of the shard that was ever acted on. A copy that is
+    /// not in sync here may have been added and promoted since, without the others ever hearing of it.
     pub fn witnesses(&self) -> impl Iterator<Item = NodeId> {
-        let counts = |copy| self.in_sync.is_empty() || self.in_sync.contains(copy);
-        self.copies.iter().filter(move |(id, _)| counts(*id)).map(|(_, copy)| copy.node)
+        self.copies.iter().filter(|(id, copy)| self.in_sync.contains(id) || !copy.overdue).map(|(_, copy)| copy.node)
     }
 
     pub fn is_primary(&self, copy: CopyId) -> bool {
@@ -137,18 +138,22 @@ impl ShardRecord {
     }
 
     pub(crate) fn covers(&self, other: &ShardRecord) -> bool {
-        self.term >= other.term && self.in_sync_version >= other.in_sync_version && self.seal >= other.seal
+        self.confirmed_after >= other.confirmed_after
+            && self.term >= other.term
+            && self.in_sync_version >= other.in_sync_version
+            && self.seal >= other.seal
     }
 
     /// The later of two records, under a term and a version that neither history has used for something else.
     pub(crate) fn merged(&self, other: &ShardRecord) -> ShardRecord {
-        let age = |record: &ShardRecord| (record.term, record.in_sync_version);
+        // What the witnesses had not seen when they confirmed a record was never acted on, however high its term.
+        let age = |record: &ShardRecord| (record.confirmed_after, record.term, record.in_sync_version);
         let (later, earlier) = if age(other) > age(self) { (other, self) } else { (self, other) };
         let unused = earlier.in_sync_version + u64::from(earlier.in_sync != later.in_sync);
-        let is_contested =
-            later.term == earlier.term && later.primary.zip(earlier.primary).is_some_and(|(a, b)| a != b);
+        let has_rival = later.primary.zip(earlier.primary).is_some_and(|(one, other)| one != other);
+        let is_contested = earlier.term > later.term || (earlier.term == later.term && has_rival);
         ShardRecord {
-            term: if is_contested { later.term.next() } else { later.term },
+            term: if is_contested { earlier.term.next() } else { later.term },
             in_sync_version: later.in_sync_version.max(unused),
             seal: self.seal.max(other.seal),
             ..later.clone()

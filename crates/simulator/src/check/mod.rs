@@ -153,7 +153,10 @@ impl Checker {
         self.note_layouts(index);
         for (shard, record) in index.all_shards() {
             let written = index.revision.counter;
-            let is_news = |audit: &&mut Audit| (age(record), written) >= (age(&audit.record), audit.written);
+            let is_news = |audit: &&mut Audit| {
+                (record.confirmed_after, age(record), written)
+                    >= (audit.record.confirmed_after, age(&audit.record), audit.written)
+            };
             if let Some(audit) = self.audit(shard).filter(is_news) {
                 (audit.record, audit.written) = (record.clone(), written);
             }

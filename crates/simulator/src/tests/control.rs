@@ -131,6 +131,28 @@ fn an_in_sync_set_from_an_old_backup_promotes_nobody() {
 }
 
 #[test]
+fn a_primary_that_never_heard_that_its_replica_took_over_cannot_restore_the_shard_alone() {
+    story(
+        || Setup::plain(3, 1, 0),
+        |cluster| {
+            let [old] = cluster.cast();
+            let settings = json!({ "number_of_replicas": 1 });
+            cluster.submit(old, Command::UpdateSettings { index: cluster.index().uuid, settings });
+            assert!(cluster.run_until(SECOND, |now| now.record().in_sync.len() == 2));
+            let [_, new, other] = cluster.cast();
+            cluster.inflict(Fault::Kill(old));
+            cluster.ask(new, put("a")).written();
+            [Fault::Kill(new), Fault::Kill(other), Fault::WipeApi].into_iter().for_each(|it| cluster.inflict(it));
+            cluster.start(old);
+            cluster.run_for(10 * SECOND);
+            assert!(matches!(cluster.ask(old, put("b")), Answer::Refused(_)));
+            cluster.settle();
+            assert!(cluster.has(old, "a"));
+        },
+    );
+}
+
+#[test]
 fn the_volumes_alone_bring_everything_back_even_if_an_empty_node_is_master_first() {
     story(trio, |cluster| {
         let ([primary, replica, other], uuid) = (cluster.cast(), cluster.state_of(0).catalog.cluster_uuid.clone());

@@ -19,6 +19,8 @@ pub(super) struct Members {
     members: BTreeMap<NodeId, Member>,
     /// Nodes that have joined. One is live only from its first heartbeat, which shows that it hears the master too.
     sessions: BTreeMap<NodeId, Session>,
+    /// The update that says how often the records were restored. A report counts only from a node that has stored it.
+    restored_in: u64,
     started_at: Moment,
     /// The master is new, and gives the nodes that it knows of time to report.
     is_gathering: bool,
@@ -62,6 +64,7 @@ impl Members {
             me: cx.me.node,
             members: known.iter().map(|(&id, info)| (id, Member::new(info.clone(), cx))).collect(),
             sessions: BTreeMap::new(),
+            restored_in: 0,
             started_at: cx.now,
             is_gathering: true,
             is_cold,
@@ -132,10 +135,17 @@ impl Members {
         }
         session.shown = session.shown.max(heartbeat.shown);
         session.info.disk = session.disk.map_or(member.info.disk, |disk| settings.disk_level(disk));
-        self.is_changed |= is_new || member.info != session.info || session.has_reported != heartbeat.newer.is_empty();
+        let has_reported = heartbeat.newer.is_empty() && session.shown >= self.restored_in;
+        self.is_changed |= is_new || member.info != session.info || session.has_reported != has_reported;
         member.info.clone_from(&session.info);
-        session.has_reported = heartbeat.newer.is_empty();
+        session.has_reported = has_reported;
         was_silent
+    }
+
+    /// The witnesses that confirm a record must remember the count, so that any later confirmation has a higher one.
+    pub fn on_restoration(&mut self, update: u64) {
+        self.restored_in = update;
+        self.sessions.values_mut().for_each(|session| session.has_reported = false);
     }
 
     pub fn on_disk(&mut self, node: NodeId, disk: DiskUsage) {

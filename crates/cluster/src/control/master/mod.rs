@@ -238,6 +238,9 @@ impl Master {
     }
 
     fn adopt(&mut self, catalog: Arc<Catalog>) {
+        if catalog.restorations != self.catalog.restorations {
+            self.members.on_restoration(self.feed.version() + 1);
+        }
         self.names = catalog.names.iter().map(|(name, &uuid)| (uuid, name.clone())).collect();
         self.resources = catalog.resources.ids().collect();
         self.settings = catalog.settings.effective();
