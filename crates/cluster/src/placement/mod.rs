@@ -158,7 +158,7 @@ impl Placer {
                 Planner::settle_search_copies,
             ];
             let changed = steps.map(|step| planner.for_each_shard(index, step));
-            if !changed.contains(&true) && !(may_rebalance && planner.for_each_shard(index, Planner::rebalance)) {
+            if !(changed.contains(&true) || (may_rebalance && planner.for_each_shard(index, Planner::rebalance))) {
                 break;
             }
         }

@@ -14,7 +14,8 @@ fn three_shards() -> Setup {
 
 #[test]
 fn writes_stall_briefly_whichever_member_fails_the_master_included() {
-    let faults: [(fn(HostId) -> Fault, u64); 4] =
+    type OnHost = fn(HostId) -> Fault;
+    let faults: [(OnHost, u64); 4] =
         [(Fault::Kill, 300), (Fault::Terminate, 300), (Fault::Freeze, 6000), (Fault::CutPower, 6000)];
     for (fault, limit_ms) in faults {
         for victim in 0..3 {

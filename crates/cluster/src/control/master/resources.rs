@@ -33,7 +33,7 @@ impl Master {
         }
         let stored = |id| self.ledger.get(RecordKey::Resource(id)).and_then(Record::as_resource);
         // Compared as text, since the order of keys can matter and `Value` ignores it.
-        if current.and_then(stored).is_some_and(|stored| stored.body.to_string() == body.to_string()) {
+        if current.and_then(stored).map(|stored| stored.body.to_string()) == Some(body.to_string()) {
             return Some(Ok(()));
         }
         let new =
