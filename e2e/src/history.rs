@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::cluster::Cluster;
 use crate::connection::Connection;
 use crate::processes::Processes;
-use crate::tools::{command, run, setting};
+use crate::tools::{command, run, setting, try_run};
 
 const LONGEST_RUN: Duration = Duration::from_secs(900);
 
@@ -87,7 +87,10 @@ impl History {
     /// Ends the load, and returns the checker's figures if nothing was lost, resurrected or miscounted.
     #[track_caller]
     pub fn expect_clean(mut self, during: &str) -> Value {
-        run(&format!("kill -INT {}", self.checker.id()));
+        // A launcher may run the checker as its child, and pass no signal on.
+        let pid = self.checker.id().to_string();
+        let child = try_run(&mut command(&format!("pgrep -P {pid}")), "");
+        run(&format!("kill -INT {}", child.unwrap_or(pid)));
         let figures = self.output.by_ref().map_while(Result::ok).last().unwrap_or_default();
         println!("{during}: {figures}");
         assert!(self.checker.wait().is_ok_and(|status| status.success()), "the history of {during} is not clean");
