@@ -53,7 +53,7 @@ fn what_skerry_lacks_is_refused_by_name() {
         (json!({"profile": true}), "[profile]"),
         (json!({"sort": {"_script": {}}}), "sorting by [_script]"),
         (json!({"aggs": {"a": {"scripted_metric": {}}}}), "the [scripted_metric] aggregation"),
-        (terms(json!({"field": "f", "order": {"mean": "asc"}})), "ordering buckets by [mean]"),
+        (terms(json!({"field": "f", "script": "1"})), "[script] in [terms]"),
     ] {
         let error = parse(body).unwrap_err();
         assert_eq!(error.kind, ErrorKind::IllegalArgument);

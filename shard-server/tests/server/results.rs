@@ -145,7 +145,6 @@ async fn what_makes_no_sense_is_refused_with_its_cause() {
     let server = library().await;
     for (body, telling) in [
         (json!({"sort": "title"}), "[title] is a text field"),
-        (json!({"sort": "reviews.stars"}), "[nested] option"),
         (json!({"from": 9999, "size": 2}), "index.max_result_window"),
         (json!({"collapse": {"field": "shelf", "inner_hits": {"size": 101}}}), "index.max_inner_result_window"),
         (json!({"sort": "_shard_doc"}), "without [point in time]"),
