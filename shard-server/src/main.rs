@@ -31,6 +31,8 @@ enum Command {
     Import(skerry_import::Options),
     /// Changes the number of shards, the mapping or the analyzers of a live index
     Reshard(skerry_import::reshard::Options),
+    /// Shows the cluster's health, its nodes and its indices
+    Status(skerry_import::Connection),
     /// Runs a throwaway node, loads a small sample into it and shows a search
     Demo(serve::Addresses),
 }
@@ -57,6 +59,7 @@ async fn run(Cli { command, log }: Cli) -> Result<ExitCode> {
         Command::Serve(flags) => serve::Server::start(flags).await?.run_until_signal().await?,
         Command::Demo(addresses) => demo::run(addresses).await?,
         Command::Reshard(options) => println!("{}", skerry_import::reshard::reshard(options).await?),
+        Command::Status(connection) => print!("{}", skerry_import::status::status(&connection).await?),
         Command::Import(options) => {
             let summary = skerry_import::import(options).await?;
             println!("{summary}");

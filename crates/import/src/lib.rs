@@ -7,6 +7,7 @@ mod client;
 mod input;
 mod json;
 pub mod reshard;
+pub mod status;
 mod summary;
 mod table;
 #[cfg(test)]

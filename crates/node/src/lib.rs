@@ -10,12 +10,13 @@ mod serving;
 pub mod shards;
 pub mod tasks;
 pub mod templates;
+pub mod vitals;
 
 pub use control::ControlConfig;
-pub use coordinator::Resize;
 pub use coordinator::{
     AliasAction, BackingChange, ByQuery, Change, Changed, Destination, IndexRoutes, NodeTasks, Permit, PlannedQuery,
     ResolvedNames, RolledOver, Rollover, RolloverCondition, SearchRoutes, StreamDescription,
 };
+pub use coordinator::{NodeVitals, Resize};
 pub use node::{Node, NodeConfig};
 pub use skerry_transport::{Network, Tls};

@@ -5,11 +5,14 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
 use parking_lot::{Condvar, Mutex};
 use skerry_model::{ApiError, ErrorKind};
 use tokio::sync::oneshot;
+
+use crate::vitals::PoolVitals;
 
 /// Elasticsearch's queue sizes, which clients' back-off is tuned to.
 const MAX_QUEUED_SEARCHES: usize = 1_000;
@@ -45,6 +48,10 @@ impl Pools {
             upkeep: Pool::start("upkeep", cores.clamp(3, 8), MAX_QUEUED_FOR_COPIES)?,
         })
     }
+
+    pub(crate) fn vitals(&self) -> Vec<PoolVitals> {
+        [&self.disk, &self.index, &self.merge, &self.search, &self.upkeep, &self.write].map(Pool::vitals).into()
+    }
 }
 
 #[derive(Clone)]
@@ -61,12 +68,15 @@ struct Owner {
 struct Queue {
     state: Mutex<QueueState>,
     changed: Condvar,
+    completed: AtomicU64,
 }
 
 #[derive(Default)]
 struct QueueState {
     jobs: VecDeque<Box<dyn FnOnce() + Send>>,
     closed: bool,
+    started: u64,
+    rejected: u64,
 }
 
 impl Pool {
@@ -81,6 +91,21 @@ impl Pool {
 
     pub fn threads(&self) -> usize {
         self.0.threads
+    }
+
+    fn vitals(&self) -> PoolVitals {
+        let Owner { name, threads, max_queued, queue } = &*self.0;
+        let state = queue.state.lock();
+        let completed = queue.completed.load(Relaxed);
+        PoolVitals {
+            name: (*name).to_owned(),
+            threads: *threads as u64,
+            max_queued: *max_queued as u64,
+            queued: state.jobs.len() as u64,
+            active: state.started.saturating_sub(completed),
+            completed,
+            rejected: state.rejected,
+        }
     }
 
     /// Queues the job at once. It fails with `Rejected` if the queue is full, and with `Internal` if the job
@@ -113,6 +138,7 @@ impl Pool {
         let Owner { name, queue, .. } = &*self.0;
         let mut state = queue.state.lock();
         if state.jobs.len() >= max_queued {
+            state.rejected += 1;
             return Err(ErrorKind::Rejected.because(format!("the {name} queue is full at {max_queued} jobs")));
         }
         state.jobs.push_back(job);
@@ -127,13 +153,16 @@ impl Queue {
         while let Some(job) = self.next_job() {
             // The panic hook has logged the cause, and the job's dropped channel tells its caller.
             catch_unwind(AssertUnwindSafe(job)).ok();
+            self.completed.fetch_add(1, Relaxed);
         }
     }
 
     fn next_job(&self) -> Option<Box<dyn FnOnce() + Send>> {
         let mut state = self.state.lock();
         self.changed.wait_while(&mut state, |state| state.jobs.is_empty() && !state.closed);
-        state.jobs.pop_front()
+        let job = state.jobs.pop_front()?;
+        state.started += 1;
+        Some(job)
     }
 }
 
@@ -172,6 +201,8 @@ mod tests {
         let (release, _busy) = occupy(&pool).await;
         let taken = pool.run(|| 1);
         assert_eq!(pool.run(|| 2).await.unwrap_err().kind, ErrorKind::Rejected);
+        let PoolVitals { active, queued, rejected, completed, .. } = pool.vitals();
+        assert_eq!([active, queued, rejected, completed], [1, 1, 1, 0]);
         drop(release);
         assert_eq!(taken.await, Ok(1));
     }

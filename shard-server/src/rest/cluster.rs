@@ -9,6 +9,7 @@ use skerry_node::reports::{
     CopyName, Health, HealthRequest, HealthStatus, IndexHealth, NodeDecision, Reroute, SettingsUpdate, StartFrom,
 };
 
+use super::params::unsupported;
 use super::stats::Level;
 use super::{Reply, Request};
 
@@ -41,7 +42,7 @@ pub async fn about(request: Request) -> Result<Reply, ApiError> {
 pub async fn health(mut request: Request) -> Result<Reply, ApiError> {
     let (indices, master_timeout) = (request.indices()?, request.master_timeout()?);
     let params = &mut request.params;
-    // The master keeps no queue of tasks for a client to wait on.
+    // Changes have no priorities to wait for, and each is answered only once it has been made.
     params.ignore(&["wait_for_events"]);
     let level = Level::take(params)?.unwrap_or(Level::Cluster);
     let wanted = HealthRequest {
@@ -67,6 +68,11 @@ pub async fn health(mut request: Request) -> Result<Reply, ApiError> {
     });
     let mut json = with_copy_counts(head, cluster.health);
     json["delayed_unassigned_shards"] = cluster.health.delayed_unassigned.into();
+    let pending = request.node()?.pending_changes();
+    json["number_of_pending_tasks"] = pending.len().into();
+    // The master's records say where copies are, so it never has to ask nodes for them.
+    json["number_of_in_flight_fetch"] = 0.into();
+    json["task_max_waiting_in_queue_millis"] = pending.iter().map(|it| it.waited_ms).max().unwrap_or(0).into();
     json["active_shards_percent_as_number"] = cluster.active_shards_percent().into();
     if level >= Level::Indices {
         json["indices"] = cluster.indices.iter().map(|index| (&index.name, index_health(index, level))).collect();
@@ -216,8 +222,15 @@ impl From<RerouteCommand> for Reroute {
 pub async fn reroute(mut request: Request) -> Result<Reply, ApiError> {
     // The master never gives up on a copy, and the answer never carries the state.
     request.params.ignore(&["retry_failed", "metric"]);
-    request.params.only("dry_run", "false")?;
-    request.params.only("explain", "false")?;
+    let (dry_run, explain) = (request.params.flag("dry_run")?, request.params.flag("explain")?);
     let (RerouteBody { commands }, timeout) = (request.json()?, request.change_timeout()?);
-    request.node()?.reroute(commands.into_iter().map(Reroute::from).collect(), timeout).await.map(Reply::acknowledged)
+    if (dry_run || explain) && !commands.is_empty() {
+        return Err(unsupported("[dry_run] or [explain] of commands: ask [/_cluster/allocation/explain]"));
+    }
+    let acknowledged = request.node()?.reroute(commands.into_iter().map(Reroute::from).collect(), timeout).await?;
+    let mut json = json!({ "acknowledged": acknowledged });
+    if explain {
+        json["explanations"] = json!([]);
+    }
+    Ok(Reply::json(&json))
 }

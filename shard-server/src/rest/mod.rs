@@ -1,6 +1,7 @@
 //! The REST API. A request is checked for access, matched in [`routes`], and parsed by its handler into one call on
 //! the node.
 
+mod absent;
 mod aliases;
 mod analyze;
 mod body;
@@ -14,6 +15,8 @@ mod documents;
 mod human;
 mod indices;
 mod maintenance;
+mod metrics;
+mod nodes;
 mod params;
 mod reads;
 mod reply;
@@ -31,6 +34,7 @@ mod templates;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
 use futures::FutureExt;
@@ -42,6 +46,7 @@ use hyper::body::Incoming;
 use skerry_access::Access;
 use skerry_model::{ApiError, ErrorKind};
 use skerry_node::Node;
+use skerry_node::vitals::{HttpPort, OpenConnection};
 use tokio_util::sync::CancellationToken;
 
 use self::params::Params;
@@ -56,6 +61,7 @@ const OPAQUE_ID: HeaderName = HeaderName::from_static("x-opaque-id");
 pub struct Rest {
     pub node: Node,
     pub access: Access,
+    pub port: Arc<HttpPort>,
     /// The Elasticsearch version that `GET /` reports, by which clients choose what to send.
     pub reported_version: String,
     pub stopping: CancellationToken,
@@ -67,7 +73,9 @@ impl Handler for Arc<Rest> {
     async fn handle(self, request: http::Request<Incoming>) -> Response<Self::Body> {
         let (head, incoming) = request.into_parts();
         let mut presentation = Presentation::accepted_by(&head.headers);
-        let reply = self.answer(&head, incoming, &mut presentation).await.unwrap_or_else(Reply::error);
+        let (started, mut matched) = (Instant::now(), None);
+        let reply = self.answer(&head, incoming, &mut presentation, &mut matched).await.unwrap_or_else(Reply::error);
+        metrics::record(matched, &head.method, reply.status, started.elapsed());
         tracing::debug!(method = %head.method, path = head.uri.path(), status = reply.status, "answered");
 
         let mut response = presentation.respond(reply);
@@ -82,6 +90,10 @@ impl Handler for Arc<Rest> {
         }
         response
     }
+
+    fn connected(&self) -> Option<OpenConnection> {
+        Some(self.port.connection())
+    }
 }
 
 impl Rest {
@@ -90,6 +102,7 @@ impl Rest {
         head: &Parts,
         incoming: Incoming,
         presentation: &mut Presentation,
+        matched: &mut Option<&'static routes::Route>,
     ) -> Result<Reply, ApiError> {
         if let Some(reply) = self.probe(head) {
             return Ok(reply);
@@ -107,9 +120,10 @@ impl Rest {
             params.only("source_content_type", "application/json")?;
             body = source.into();
         }
-        let Some((route, path)) = routes::find(&head.method, head.uri.path()) else {
+        let Some((route, path)) = routes::find(&head.method, metrics::routed_path(head)) else {
             return Ok(routes::refusal(&head.method, head.uri.path()));
         };
+        *matched = Some(route);
         let admitted = (caller.admit(route.rule, &self.node)?, caller);
         let answer = (route.handler)(Request::new(self.clone(), admitted, head, path?, params, body, presentation));
         let panicked = |_| Err(ErrorKind::Internal.because("the request panicked: see the node's log"));

@@ -15,6 +15,7 @@ pub type Handler = fn(Request) -> BoxFuture<'static, Result<Reply, ApiError>>;
 
 pub struct Route {
     methods: &'static [Method],
+    path: &'static str,
     segments: Vec<&'static str>,
     pub handler: Handler,
     pub rule: Rule,
@@ -25,7 +26,7 @@ macro_rules! routes {
         let mut routes = Vec::new();
         $(for path in [$($path),+] {
             let handler: Handler = |request| Box::pin($handler(request));
-            routes.push(Route { methods: &[$(Method::$method),+], segments: segments(path).collect(), handler, rule: $rule });
+            routes.push(Route { methods: &[$(Method::$method),+], path, segments: segments(path).collect(), handler, rule: $rule });
         })*
         routes
     }};
@@ -111,6 +112,13 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET | HEAD "/" => cluster::about: Anyone,
         GET "/_cluster/health" "/_cluster/health/{index}" => cluster::health: Cluster(Monitor),
         GET "/_cluster/state" "/_cluster/state/{names}" "/_cluster/state/{names}/{index}" => state::state: Everywhere(Monitor),
+        GET "/_cluster/stats" "/_cluster/stats/nodes/{nodes}" => nodes::cluster_stats: Cluster(Monitor),
+        GET "/_cluster/pending_tasks" => nodes::pending_tasks: Cluster(Monitor),
+        GET "/_nodes" "/_nodes/{nodes}" "/_nodes/{nodes}/{sections}" => nodes::info: Cluster(Monitor),
+        GET "/_nodes/stats" "/_nodes/stats/{sections}" "/_nodes/stats/{sections}/{figures}" => nodes::stats: Cluster(Monitor),
+        GET "/_nodes/{nodes}/stats" "/_nodes/{nodes}/stats/{sections}" "/_nodes/{nodes}/stats/{sections}/{figures}" => nodes::stats: Cluster(Monitor),
+        GET "/_skerry/metrics" => metrics::metrics: Cluster(Monitor),
+        GET "/_snapshot" "/_snapshot/_all" "/_remote/info" => absent::none: Cluster(Monitor),
         GET "/_cluster/settings" => cluster::get_settings: Cluster(Monitor),
         PUT "/_cluster/settings" => cluster::put_settings: Cluster(Manage),
         GET | POST "/_cluster/allocation/explain" => cluster::explain_allocation: Everywhere(Monitor),
@@ -148,6 +156,14 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET "/_cat/templates" "/_cat/templates/{names}" => cat::templates: Cluster(Templates),
         GET "/_cat/tasks" => cat::tasks: Cluster(Monitor),
         GET "/_cat/nodes" => cat::nodes: Cluster(Monitor),
+        GET "/_cat/segments" "/_cat/segments/{index}" => cat::segments: Indices,
+        GET "/_cat/recovery" "/_cat/recovery/{index}" => cat::recovery: Indices,
+        GET "/_cat/allocation" "/_cat/allocation/{nodes}" => cat::allocation: Cluster(Monitor),
+        GET "/_cat/thread_pool" "/_cat/thread_pool/{names}" => cat::thread_pool: Cluster(Monitor),
+        GET "/_cat/nodeattrs" => cat::node_attributes: Cluster(Monitor),
+        GET "/_cat/pending_tasks" => cat::pending_tasks: Cluster(Monitor),
+        GET "/_cat/plugins" => cat::plugins: Cluster(Monitor),
+        GET "/_cat/repositories" => cat::repositories: Cluster(Monitor),
         GET "/_cat/master" => cat::master: Cluster(Monitor),
         GET "/_cat/health" => cat::health: Cluster(Monitor),
     }
@@ -183,7 +199,7 @@ pub fn refusal(method: &Method, path: &str) -> Reply {
 
 /// The paths that start with a prefix, as they are written in the table.
 pub fn paths_under(prefix: &str) -> impl Iterator<Item = String> {
-    ROUTES.iter().map(|route| format!("/{}", route.segments.join("/"))).filter(move |path| path.starts_with(prefix))
+    ROUTES.iter().map(|route| route.path.to_owned()).filter(move |path| path.starts_with(prefix))
 }
 
 /// A slash at the end is dropped. An empty segment elsewhere stays, and matches nothing: `DELETE /$UNSET/index` must
@@ -193,12 +209,18 @@ fn segments(path: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Route {
+    /// The method and the path as the table has them, so that there are only so many.
+    pub fn labels(&self, method: &Method) -> Option<(&'static str, &'static str)> {
+        Some((self.methods.iter().find(|known| *known == method)?.as_str(), self.path))
+    }
+
     fn matches(&self, given: &[&str]) -> bool {
         let fits = |(&pattern, &segment): (&&str, &&str)| match pattern {
             _ if segment.is_empty() => false,
             "{index}" => !segment.starts_with('_') || segment.split([',', '%']).next() == Some("_all"),
             "{user}" => !segment.starts_with('_'),
-            "{id}" | "{names}" => true,
+            "{nodes}" | "{sections}" => !matches!(segment, "stats" | "usage" | "hot_threads"),
+            "{id}" | "{names}" | "{figures}" => true,
             literal => literal == segment,
         };
         self.segments.len() == given.len() && self.segments.iter().zip(given).all(fits)
@@ -208,9 +230,9 @@ impl Route {
         let mut parts = PathParts::default();
         for (&pattern, segment) in self.segments.iter().zip(given) {
             let part = match pattern {
-                "{index}" => &mut parts.index,
-                "{id}" => &mut parts.id,
-                "{names}" | "{user}" => &mut parts.names,
+                "{index}" | "{figures}" => &mut parts.index,
+                "{id}" | "{nodes}" => &mut parts.id,
+                "{names}" | "{user}" | "{sections}" => &mut parts.names,
                 _ => continue,
             };
             let not_text = |_| ErrorKind::IllegalArgument.because(format!("[{segment}] in the path is not UTF-8"));
@@ -257,7 +279,7 @@ mod tests {
             (Method::DELETE, "/i/_doc/", 405),
             (Method::DELETE, "//i", 400),
             (Method::GET, "/_ml/info", 400),
-            (Method::GET, "/_nodes", 400),
+            (Method::GET, "/_nodes/hot_threads", 400),
         ] {
             assert!(find(&method, path).is_none(), "{method} {path}");
             assert_eq!(refusal(&method, path).status, status, "{method} {path}");

@@ -75,7 +75,7 @@ fn copy_json(copy: &CopyReport, metrics: &Metrics) -> Option<Value> {
     Some(json)
 }
 
-struct Metrics {
+pub struct Metrics {
     /// The sections that were asked for. None at all means every one.
     sections: Vec<String>,
     /// Patterns of the search groups to show.
@@ -83,7 +83,7 @@ struct Metrics {
 }
 
 impl Metrics {
-    fn parse(list: &str, groups: Vec<String>) -> Result<Self, ApiError> {
+    pub fn parse(list: &str, groups: Vec<String>) -> Result<Self, ApiError> {
         let names = split_list(list).into_iter().filter(|name| name != "_all");
         let names: Vec<_> = names.map(|name| if name == "merge" { "merges".to_owned() } else { name }).collect();
         let known = sections(Figures::default()).map(|(name, _)| name);
@@ -99,10 +99,13 @@ impl Metrics {
         json
     }
 
-    fn json(&self, copies: &[&CopyReport]) -> Value {
+    pub fn of(&self, figures: Figures) -> Value {
         let is_wanted = |name: &str| self.sections.is_empty() || self.sections.iter().any(|wanted| wanted == name);
-        let figures = copies.iter().filter_map(|copy| copy.figures).sum();
-        let mut json: Value = sections(figures).into_iter().filter(|(name, _)| is_wanted(name)).collect();
+        sections(figures).into_iter().filter(|(name, _)| is_wanted(name)).collect()
+    }
+
+    fn json(&self, copies: &[&CopyReport]) -> Value {
+        let mut json = self.of(copies.iter().filter_map(|copy| copy.figures).sum());
         let mut groups = BTreeMap::<_, Figures>::new();
         for (name, figures) in copies.iter().flat_map(|copy| &copy.details).flat_map(|it| &it.search_groups) {
             *groups.entry(name).or_default() += *figures;

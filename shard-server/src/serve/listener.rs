@@ -9,6 +9,7 @@ use hyper::body::{Body, Incoming};
 use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
+use skerry_node::vitals::OpenConnection;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -29,6 +30,11 @@ pub trait Handler: Clone + Send + Sync + 'static {
     type Body: Body<Data: Send, Error: Into<Box<dyn Error + Send + Sync>>> + Send + 'static;
 
     fn handle(self, request: Request<Incoming>) -> impl Future<Output = Response<Self::Body>> + Send;
+
+    /// What it returns is kept for as long as the new connection lasts.
+    fn connected(&self) -> Option<OpenConnection> {
+        None
+    }
 }
 
 #[derive(Clone)]
@@ -72,6 +78,7 @@ impl Listeners {
     }
 
     async fn connection(self, socket: TcpStream, handler: impl Handler) {
+        let _counted = handler.connected();
         let served = async {
             socket.set_nodelay(true)?;
             match self.tls.as_ref().map(|current| current.borrow().clone()) {

@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use futures::future::OptionFuture;
 use skerry_access::{Access, Vault};
 use skerry_cluster::store::Stores;
+use skerry_node::vitals::HttpPort;
 use skerry_node::{ControlConfig, Node, NodeConfig};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -64,9 +65,12 @@ impl Server {
 
         let (listeners, stopping) = (Listeners::new(tls), CancellationToken::new());
         listeners.serve(grpc, Grpc::new(&node, access.clone(), &stopping).await?);
-        let reported_version = flags.reported_version;
-        listeners
-            .serve(http, Arc::new(Rest { node: node.clone(), access, reported_version, stopping: stopping.clone() }));
+        let (reported_version, port) = (flags.reported_version, HttpPort::new(addresses.http));
+        node.serve_vitals(flags.data.clone(), port.clone());
+        listeners.serve(
+            http,
+            Arc::new(Rest { node: node.clone(), access, port, reported_version, stopping: stopping.clone() }),
+        );
         tracing::info!(http = %addresses.http, grpc = %addresses.grpc, tls = flags.tls_dir.is_some(), "serving");
         Ok(Self { addresses, node, listeners, stopping, signals })
     }

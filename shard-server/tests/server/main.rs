@@ -12,6 +12,7 @@ mod harness;
 mod import;
 mod indices;
 mod mappings;
+mod monitoring;
 mod paging;
 mod placement;
 mod queries;

@@ -2,6 +2,7 @@
 
 mod driver;
 mod journal;
+mod pending;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use std::time::Duration;
 
 use skerry_cluster::command::{Command, Outcome};
 use skerry_cluster::control::{ControlPlane, Event, RequestId, timed_out};
-use skerry_cluster::state::{ClusterState, DiskUsage, NodeInfo, Role};
+use skerry_cluster::state::{ClusterState, NodeInfo, Role};
 use skerry_cluster::store::{MemoryStore, Stores};
 use skerry_cluster::time::Moment;
 use skerry_model::{ApiError, ErrorKind, NodeId, RunId, ShardId};
@@ -23,6 +24,9 @@ use tokio::time::Instant;
 
 use driver::{Driver, Envelope, Input, Outputs, Platform};
 use journal::Journal;
+use pending::Pending;
+
+use crate::vitals::{PendingChange, disk_usage};
 
 /// Past this, commands wait their turn and messages are dropped, which the protocol allows for.
 const MAX_QUEUED_EVENTS: usize = 16_384;
@@ -52,6 +56,7 @@ struct Shared {
     origin: Instant,
     inputs: mpsc::Sender<Input>,
     next_request: AtomicU64,
+    pending: Pending,
     state: watch::Receiver<Arc<ClusterState>>,
     attached_until: watch::Receiver<Moment>,
     has_left: watch::Receiver<bool>,
@@ -86,8 +91,8 @@ impl Control {
         let mut driver = Driver::new(plane, origin, platform, transport, journal, outputs);
         driver.start().await;
         tokio::spawn(driver.run(receiver, refusals));
-        let next_request = AtomicU64::default();
-        Ok(Self(Arc::new(Shared { node, run, origin, inputs, next_request, state, attached_until, has_left })))
+        let (next_request, pending) = (AtomicU64::default(), Pending::default());
+        Ok(Self(Arc::new(Shared { node, run, origin, inputs, next_request, pending, state, attached_until, has_left })))
     }
 
     pub fn state(&self) -> Arc<ClusterState> {
@@ -114,12 +119,17 @@ impl Control {
     pub async fn submit(&self, command: Command, timeout: Duration) -> Result<Outcome, ApiError> {
         let (id, (reply, answer)) =
             (RequestId(self.0.next_request.fetch_add(1, Ordering::Relaxed)), oneshot::channel());
+        let _listed = self.0.pending.add(id.0, &command);
         let exchange = async {
             self.0.inputs.send((Event::Submit { id, command, timeout }, Some(reply))).await.ok();
             answer.await.unwrap_or_else(|_| Err(ErrorKind::MasterNotDiscovered.because("this node is shutting down")))
         };
         let answer = tokio::time::timeout(timeout, exchange).await;
         answer.unwrap_or_else(|_| Err(timed_out(timeout, self.state().master.is_some())))
+    }
+
+    pub fn pending(&self) -> Vec<PendingChange> {
+        self.0.pending.list()
     }
 
     /// False once this node may have missed changes: it has not heard from a working master lately.
@@ -186,12 +196,7 @@ fn open_journal(dir: &Path, is_member: bool) -> skerry_storage::Result<Journal> 
 async fn measure_disk(dir: PathBuf, inputs: mpsc::Sender<Input>) {
     loop {
         let dir = dir.clone();
-        if let Ok(Ok(disk)) = spawn_blocking(move || rustix::fs::statvfs(dir)).await {
-            let usage = DiskUsage {
-                // As `df` counts: blocks that are reserved for others are neither used nor free.
-                total_bytes: (disk.f_blocks.saturating_sub(disk.f_bfree) + disk.f_bavail) * disk.f_frsize,
-                available_bytes: disk.f_bavail * disk.f_frsize,
-            };
+        if let Ok(Some(usage)) = spawn_blocking(move || disk_usage(&dir)).await {
             inputs.send((Event::DiskMeasured(usage), None)).await.ok();
         }
         if tokio::time::timeout(DISK_CHECK_PERIOD, inputs.closed()).await.is_ok() {

@@ -27,6 +27,7 @@ mod search;
 mod streams;
 mod tasks;
 mod templates;
+mod vitals;
 mod waiting;
 
 #[cfg(test)]
@@ -50,6 +51,7 @@ pub use self::rollover::{RolledOver, Rollover, RolloverCondition};
 pub use self::search::{IndexRoutes, PlannedQuery, SearchRoutes};
 pub use self::streams::{BackingChange, StreamDescription};
 pub use self::tasks::NodeTasks;
+pub use self::vitals::NodeVitals;
 use crate::Node;
 
 /// How long a read waits for trouble to pass, such as a change of master or a copy that is still opening.

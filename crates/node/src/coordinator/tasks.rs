@@ -3,11 +3,9 @@
 use futures::future::join_all;
 use serde_json::Value;
 use skerry_model::api::Purpose;
-use skerry_model::names::wildcard_match;
 use skerry_model::{ApiError, ErrorKind};
 use tokio::time::timeout;
 
-use super::health::node_report;
 use super::{READ_PATIENCE, wall_clock_ms};
 use crate::Node;
 use crate::reports::NodeReport;
@@ -33,7 +31,7 @@ impl Node {
             .id)
     }
 
-    /// Asks the nodes whose name or id matches a pattern, or with none every node.
+    /// Asks the nodes that the selectors choose, or with none every node.
     pub async fn tasks(
         &self,
         request: &TaskRequest,
@@ -44,16 +42,8 @@ impl Node {
         let _listed_itself = (request.action == TaskAction::Report)
             .then(|| self.0.tasks.begin(label, self.owner(), wall_clock_ms(), Controls::default(), || Value::Null));
         let state = self.current_state().await?;
-        let is_named = |node: &NodeReport, pattern: &String| match pattern.as_str() {
-            "_all" => true,
-            "_local" => node.id == self.0.control.node_id(),
-            "_master" => node.is_master,
-            _ => wildcard_match(pattern, &node.info.name) || wildcard_match(pattern, &node.id.to_string()),
-        };
-        let asked = state.live_nodes().filter_map(|(id, _)| node_report(&state, id)).filter(|node| {
-            request.id.is_none_or(|task| task.node == node.id)
-                && (nodes.is_empty() || nodes.iter().any(|pattern| is_named(node, pattern)))
-        });
+        let asked = self.select_nodes(&state, nodes).into_iter();
+        let asked = asked.filter(|node| request.id.is_none_or(|task| task.node == node.id));
         // Another's task can name any index.
         let owner = self.owner().filter(|_| self.resolver(&state).check("*", Purpose::Monitor).is_err());
         let request = TaskRequest { owner, ..request.clone() };

@@ -8,7 +8,9 @@ use skerry_dsl::{Query, SearchRequest};
 use skerry_model::ApiError;
 use skerry_model::api::SearchScope;
 use skerry_node::reports::{ClusterHealth, HealthRequest, NodeReport};
+use skerry_node::vitals::Vitals;
 
+use super::nodes::{millis, used_bytes};
 use super::table::{Cell, Column, Table};
 use crate::rest::{Reply, Request, search};
 
@@ -29,28 +31,90 @@ fn role_letters(node: &NodeReport) -> Cell {
     Cell::text(if letters.is_empty() { "-".to_owned() } else { letters.concat() })
 }
 
-/// Each with its id as it is to be shown.
-const NODES: &[Column<(String, NodeReport)>] = &[
-    Column::optional("id,nodeId", "node id", |(id, _)| Cell::text(id)),
-    Column::shown("ip,i", "address for peers", |(_, it)| ip(it)),
-    Column::optional("port,po", "port for peers", |(_, it)| Cell::maybe(it.info.address, |at| Cell::count(at.port()))),
-    Column::shown("node.role,r,role,nodeRole", "d: data, i: ingest, m: may be master, s: search", |(_, it)| {
-        role_letters(it)
+struct NodeRow {
+    /// As it is to be shown.
+    id: String,
+    node: NodeReport,
+    vitals: Option<Vitals>,
+}
+
+impl NodeRow {
+    fn vital(&self, cell: fn(&Vitals) -> Option<Cell>) -> Cell {
+        self.vitals.as_ref().and_then(cell).unwrap_or(Cell::Empty)
+    }
+
+    fn load(&self, at: usize) -> Cell {
+        let loads = self.vitals.as_ref().and_then(|vitals| vitals.host.load_average);
+        Cell::maybe(loads, |loads| Cell::Text(format!("{:.2}", loads[at])))
+    }
+}
+
+const NODES: &[Column<NodeRow>] = &[
+    Column::optional("id,nodeId", "node id", |it| Cell::text(&it.id)),
+    Column::shown("ip,i", "address for peers", |it| ip(&it.node)),
+    Column::optional("port,po", "port for peers", |it| Cell::maybe(it.node.info.address, |at| Cell::count(at.port()))),
+    Column::shown("node.role,r,role,nodeRole", "d: data, i: ingest, m: may be master, s: search", |it| {
+        role_letters(&it.node)
     }),
-    Column::shown("master,m,cluster_manager", "*: the master", |(_, it)| {
-        Cell::text(if it.is_master { "*" } else { "-" })
+    Column::shown("master,m,cluster_manager", "*: the master", |it| {
+        Cell::text(if it.node.is_master { "*" } else { "-" })
     }),
-    Column::shown("name,n", "node name", |(_, it)| Cell::text(&it.info.name)),
-    Column::optional("zone", "zone", |(_, it)| Cell::maybe(it.info.zone.as_ref(), Cell::text)),
-    Column::optional("host", "Kubernetes node", |(_, it)| Cell::maybe(it.info.host.as_ref(), Cell::text)),
-    Column::optional("tier", "tier", |(_, it)| Cell::maybe(it.info.tier.as_ref(), Cell::text)),
+    Column::shown("name,n", "node name", |it| Cell::text(&it.node.info.name)),
+    Column::optional("zone", "zone", |it| Cell::maybe(it.node.info.zone.as_ref(), Cell::text)),
+    Column::optional("host", "Kubernetes node", |it| Cell::maybe(it.node.info.host.as_ref(), Cell::text)),
+    Column::optional("tier", "tier", |it| Cell::maybe(it.node.info.tier.as_ref(), Cell::text)),
+    Column::optional("version,v", "Skerry's version", |it| Cell::text(&it.node.info.version)),
+    Column::optional("pid,p", "process id", |it| it.vital(|it| Some(Cell::count(it.host.pid)))),
+    Column::optional("http_address,http", "REST address", |it| it.vital(|it| Some(Cell::text(it.http_address)))),
+    Column::optional("uptime,u", "time since its start", |it| it.vital(|it| Some(millis(it.host.uptime_ms)))),
+    Column::optional("cpu", "its recent share of the CPU", |it| it.vital(|it| it.host.cpu_percent.map(Cell::Count))),
+    Column::optional("load_1m,l", "load over 1 minute", |it| it.load(0)),
+    Column::optional("load_5m", "load over 5 minutes", |it| it.load(1)),
+    Column::optional("load_15m", "load over 15 minutes", |it| it.load(2)),
+    Column::optional("ram.current,rc,ramCurrent", "memory in use", |it| {
+        it.vital(|it| Some(Cell::Bytes(it.host.memory?.used_bytes)))
+    }),
+    Column::optional("ram.percent,rp,ramPercent", "share of memory in use", |it| {
+        it.vital(|it| Some(Cell::Count(it.host.memory?.used_percent())))
+    }),
+    Column::optional("ram.max,rm,ramMax", "memory", |it| it.vital(|it| Some(Cell::Bytes(it.host.memory?.total_bytes)))),
+    Column::optional("file_desc.current,fdc,fileDescriptorCurrent", "open files", |it| {
+        it.vital(|it| it.host.open_files.map(Cell::Count))
+    }),
+    Column::optional("file_desc.max,fdm,fileDescriptorMax", "limit on open files", |it| {
+        it.vital(|it| it.host.max_open_files.map(Cell::Count))
+    }),
+    Column::optional("disk.total,dt,diskTotal", "size of the disk", |it| {
+        it.vital(|it| Some(Cell::Bytes(it.host.disk?.total_bytes)))
+    }),
+    Column::optional("disk.used,du,diskUsed", "disk in use", |it| {
+        it.vital(|it| Some(Cell::Bytes(used_bytes(it.host.disk?))))
+    }),
+    Column::optional("disk.avail,d,da,disk,diskAvail", "disk left", |it| {
+        it.vital(|it| Some(Cell::Bytes(it.host.disk?.available_bytes)))
+    }),
+    Column::optional("disk.used_percent,dup,diskUsedPercent", "share of the disk in use", |it| {
+        let percent = it.vitals.as_ref().and_then(|vitals| vitals.host.disk);
+        let percent = percent.map(|disk| 100.0 * used_bytes(disk) as f64 / disk.total_bytes.max(1) as f64);
+        Cell::maybe(percent, |percent| Cell::Text(format!("{percent:.2}")))
+    }),
 ];
 
 pub async fn nodes(mut request: Request) -> Result<Reply, ApiError> {
+    // The default columns come from the state, so they do not wait for a node that is frozen.
+    let needs_vitals = request.params.has("h") || request.params.has("s");
     let table = Table::new(NODES, &mut request)?;
     let id_length = if request.params.flag("full_id")? { usize::MAX } else { SHORT_ID_LENGTH };
-    let row = |node: NodeReport| (node.id.to_string().chars().take(id_length).collect(), node);
-    Ok(table.reply(request.node()?.nodes().await?.into_iter().map(row).collect()))
+    let row = |node: NodeReport, vitals: Option<Vitals>| NodeRow {
+        id: node.id.to_string().chars().take(id_length).collect(),
+        node,
+        vitals,
+    };
+    let rows = match needs_vitals {
+        true => request.node()?.vitals(&[]).await?.into_iter().map(|(node, vitals)| row(node, vitals.ok())).collect(),
+        false => request.node()?.nodes().await?.into_iter().map(|node| row(node, None)).collect(),
+    };
+    Ok(table.reply(rows))
 }
 
 const MASTER: &[Column<NodeReport>] = &[

@@ -1,16 +1,20 @@
 //! `_cat`: tables for people.
 
 mod cluster;
+mod copies;
 mod indices;
 mod names;
+mod nodes;
 mod table;
 mod tasks;
 
 use skerry_model::ApiError;
 
 pub use self::cluster::{count, health, ip_of, master, nodes};
+pub use self::copies::{recovery, segments};
 pub use self::indices::{indices, shards};
 pub use self::names::{aliases, templates};
+pub use self::nodes::{allocation, node_attributes, pending_tasks, plugins, repositories, thread_pool};
 pub use self::tasks::tasks;
 use super::{Reply, Request, routes};
 

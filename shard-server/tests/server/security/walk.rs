@@ -104,6 +104,7 @@ fn bodies(scroll: &Value, point_in_time: &Value) -> Vec<String> {
 fn query_for(route: &str) -> &'static str {
     let needs = [
         ("tasks", "?detailed"),
+        ("_nodes/stats", "?level=shards"),
         ("_pit", "?keep_alive=1m"),
         ("_field_caps", "?fields=*"),
         ("}/_rethrottle", "?requests_per_second=1"),
@@ -133,8 +134,10 @@ async fn no_route_shows_or_changes_an_index_beyond_the_users_patterns() {
         } else {
             "@"
         };
+        let filled =
+            ["{nodes}", "{sections}", "{figures}"].iter().fold(route.clone(), |it, part| it.replace(part, "_all"));
         let line =
-            route.replace("{index}", "@").replace("{id}", id).replace("{user}", "admin").replace("{names}", second)
+            filled.replace("{index}", "@").replace("{id}", id).replace("{user}", "admin").replace("{names}", second)
                 + query_for(route);
         let (mut is_understood, mut has_changed) = (false, false);
         for body in &bodies {

@@ -1,0 +1,126 @@
+//! Choosing nodes, and asking them how they are.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use futures::future::join_all;
+use skerry_cluster::state::ClusterState;
+use skerry_model::api::{CopyStats, Purpose};
+use skerry_model::names::wildcard_match;
+use skerry_model::{ApiError, ErrorKind, NodeId};
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+use super::health::node_report;
+use super::{READ_PATIENCE, node_name, wall_clock_ms};
+use crate::Node;
+use crate::reports::{NodeReport, Role};
+use crate::serving::calls::MeasureCopies;
+use crate::vitals::{CopyVitals, HostMeter, HttpPort, PendingChange, TakeVitals, Vitals};
+
+/// One node's vitals, or why it did not tell.
+pub type NodeVitals = (NodeReport, Result<Vitals, ApiError>);
+
+impl Node {
+    /// Lets this node be asked for its vitals, from now until it shuts down.
+    pub fn serve_vitals(&self, data_dir: PathBuf, http: Arc<HttpPort>) {
+        let (node, meter) = (self.unrestricted(), Arc::new(HostMeter::start()));
+        self.0
+            .transport
+            .on_call(move |_, _: TakeVitals| node.clone().take_vitals(meter.clone(), data_dir.clone(), http.clone()));
+    }
+
+    async fn take_vitals(self, meter: Arc<HostMeter>, data_dir: PathBuf, http: Arc<HttpPort>) -> Vitals {
+        let (state, here, dir) = (self.0.control.state(), self.0.control.node_id(), data_dir.clone());
+        let measured = self.ask(here, MeasureCopies(state.indices.keys().copied().collect())).await;
+        let describe = |CopyStats { shard, figures }| {
+            let index = state.indices.get(&shard.index).filter(|index| index.shard_id(shard.number) == shard)?;
+            let primary = state.live_primary(state.shard(shard)?) == Some(here);
+            Some(CopyVitals { index: Some(index.name.clone()), shard: shard.number, primary, figures })
+        };
+        let copies = measured.unwrap_or_default().into_iter().filter_map(describe).collect();
+        let host = spawn_blocking(move || meter.measure(&dir)).await.unwrap_or_default();
+        Vitals {
+            taken_ms: wall_clock_ms(),
+            host,
+            data_dir,
+            http_address: http.address,
+            open_connections: http.open.load(Relaxed),
+            opened_connections: http.opened.load(Relaxed),
+            pools: self.0.pools.vitals(),
+            copies,
+            pending: self.pending_changes(),
+        }
+    }
+
+    /// Those that this node has asked for.
+    pub fn pending_changes(&self) -> Vec<PendingChange> {
+        self.0.control.pending()
+    }
+
+    /// It needs no master.
+    pub async fn own_vitals(&self) -> Result<Vitals, ApiError> {
+        self.vitals_of(&self.0.control.state(), self.0.control.node_id()).await
+    }
+
+    /// Asks the nodes that the selectors choose, or with none every node.
+    pub async fn vitals(&self, selectors: &[String]) -> Result<Vec<NodeVitals>, ApiError> {
+        let state = self.current_state().await?;
+        let nodes = self.select_nodes(&state, selectors);
+        let answers = join_all(nodes.iter().map(|node| self.vitals_of(&state, node.id))).await;
+        Ok(nodes.into_iter().zip(answers).collect())
+    }
+
+    async fn vitals_of(&self, state: &ClusterState, node: NodeId) -> Result<Vitals, ApiError> {
+        let reply = timeout(READ_PATIENCE, self.ask(node, TakeVitals)).await.ok().and_then(Result::ok);
+        let silent =
+            || ErrorKind::NoShardAvailable.because(format!("node [{}] did not answer", node_name(state, node)));
+        let mut vitals = reply.ok_or_else(silent)?;
+        for copy in &mut vitals.copies {
+            copy.index.take_if(|name| self.resolver(state).check(name.as_str(), Purpose::Monitor).is_err());
+        }
+        Ok(vitals)
+    }
+
+    /// The live nodes that the selectors choose, by name.
+    pub(super) fn select_nodes(&self, state: &ClusterState, selectors: &[String]) -> Vec<NodeReport> {
+        let live = state.live_nodes().filter_map(|(id, _)| node_report(state, id));
+        let mut nodes: Vec<_> = live.filter(|node| is_chosen(node, self.0.control.node_id(), selectors)).collect();
+        nodes.sort_by(|one, other| one.info.name.cmp(&other.info.name));
+        nodes
+    }
+}
+
+/// Each selector adds nodes or, as `data:false` does, takes them away again.
+fn is_chosen(node: &NodeReport, here: NodeId, selectors: &[String]) -> bool {
+    let verdict = |selector: &String| match selector.strip_suffix(":false") {
+        Some(role) => has_role(&node.info.roles, role).then_some(false),
+        None => fits(node, here, selector).then_some(true),
+    };
+    selectors.iter().rev().find_map(verdict).unwrap_or(selectors.is_empty())
+}
+
+fn fits(node: &NodeReport, here: NodeId, selector: &str) -> bool {
+    let info = &node.info;
+    let is_like = |pattern: &str, value: Option<&str>| value.is_some_and(|value| wildcard_match(pattern, value));
+    match (selector, selector.split_once(':')) {
+        ("_all", _) => true,
+        ("_local", _) => node.id == here,
+        ("_master", _) => node.is_master,
+        (_, Some((role, "true"))) => has_role(&info.roles, role),
+        (_, Some(("zone", pattern))) => is_like(pattern, info.zone.as_deref()),
+        (_, Some(("tier", pattern))) => is_like(pattern, info.tier.as_deref()),
+        (_, Some(("host", pattern))) => is_like(pattern, info.host.as_deref()),
+        _ => {
+            let (id, ip) = (node.id.to_string(), info.address.map(|address| address.ip().to_string()));
+            let names = [Some(info.name.as_str()), Some(id.as_str()), ip.as_deref(), info.host.as_deref()];
+            names.into_iter().any(|name| is_like(selector, name))
+        }
+    }
+}
+
+fn has_role(roles: &BTreeSet<Role>, name: &str) -> bool {
+    roles.iter().any(|role| role.name() == name) || (name == "coordinating_only" && roles.is_empty())
+}
