@@ -22,6 +22,7 @@ mod text;
 mod token;
 mod tokenizers;
 
+pub use char_filters::html::strip_html;
 pub use analyzer::{Analyzer, Scratch};
 pub use inspect::{Analysis, AnalyzeRequest, AnalyzedToken};
 pub use registry::Analyzers;

@@ -17,11 +17,13 @@ pub struct ErrorDetail {
     pub index: Option<String>,
     pub shard: Option<u32>,
     pub cause: Option<ApiError>,
+    /// More members of its JSON, such as which processor failed.
+    pub notes: Vec<(String, String)>,
 }
 
 impl ApiError {
     pub fn new(kind: ErrorKind, reason: impl Into<String>) -> Self {
-        Self(Box::new(ErrorDetail { kind, reason: reason.into(), index: None, shard: None, cause: None }))
+        Self(Box::new(ErrorDetail { kind, reason: reason.into(), index: None, shard: None, cause: None, notes: Vec::new() }))
     }
 
     pub fn index_not_found(name: &str) -> Self {
@@ -46,6 +48,19 @@ impl ApiError {
         self
     }
 
+    /// Adds a member to its JSON, unless it has one of that name.
+    #[must_use]
+    pub fn noting(mut self, name: &str, text: &str) -> Self {
+        if self.note(name).is_none() {
+            self.0.notes.push((name.to_owned(), text.to_owned()));
+        }
+        self
+    }
+
+    pub fn note(&self, name: &str) -> Option<&str> {
+        self.notes.iter().find(|(other, _)| other == name).map(|(_, text)| text.as_str())
+    }
+
     /// The HTTP status and gRPC code. A failed search takes those of the shard failure behind it.
     pub fn status(&self) -> (u16, RpcCode) {
         match (self.kind, &self.cause) {
@@ -62,6 +77,9 @@ impl ApiError {
         }
         if let Some(shard) = self.shard {
             json["shard"] = shard.to_string().into();
+        }
+        for (name, text) in &self.notes {
+            json[name] = text.as_str().into();
         }
         if let Some(cause) = &self.cause {
             json["caused_by"] = cause.to_json();
@@ -132,6 +150,11 @@ pub enum ErrorKind {
     ClusterEventTimeout,
     /// What was waited for did not happen in time. It goes on.
     Timeout,
+    /// Such as a pipeline that calls itself.
+    IllegalState,
+    FailProcessor,
+    DissectPattern,
+    DissectMismatch,
     Internal,
 }
 
@@ -203,6 +226,10 @@ impl ErrorKind {
             Self::MasterNotDiscovered => (503, Unavailable, "master_not_discovered_exception"),
             Self::ClusterEventTimeout => (503, Unavailable, "process_cluster_event_timeout_exception"),
             Self::Timeout => (408, Unavailable, "timeout_exception"),
+            Self::IllegalState => (500, Internal, "illegal_state_exception"),
+            Self::FailProcessor => (500, Internal, "fail_processor_exception"),
+            Self::DissectPattern => (500, InvalidArgument, "pattern_parse"),
+            Self::DissectMismatch => (500, InvalidArgument, "find_match"),
             Self::Internal => (500, Internal, "internal_error"),
         }
     }

@@ -111,3 +111,13 @@ fn tag_length(attributes: &str) -> Option<usize> {
     }
     None
 }
+
+/// The text without its markup.
+pub fn strip_html(text: &str) -> String {
+    let (mut stripped, mut copied) = (String::with_capacity(text.len()), 0);
+    strip(text, &Words::default(), |range, with| {
+        stripped.extend([&text[copied..range.start], with]);
+        copied = range.end;
+    });
+    stripped + &text[copied..]
+}

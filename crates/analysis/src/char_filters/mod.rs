@@ -1,6 +1,6 @@
 //! Character filters change the text before it is split, and remember where each part came from.
 
-mod html;
+pub(crate) mod html;
 
 use std::ops::Range;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use super::{DEFAULT_WRITE_TIMEOUT, Preference};
 use crate::document::SourceFilter;
@@ -29,10 +30,12 @@ pub struct WriteItem {
     /// `index` must be an alias, or a data stream, so that a typo creates no index.
     pub require_alias: bool,
     pub require_data_stream: bool,
+    /// Runs in place of the index's default pipeline. `_none` runs neither.
+    pub pipeline: Option<Arc<str>>,
 }
 
 /// A write's version options as the client gave them. [`WriteItem::condition`] checks that they fit together.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Versioning {
     pub version: Option<i64>,
     pub version_type: VersionType,
@@ -40,7 +43,7 @@ pub struct Versioning {
     pub if_primary_term: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum VersionType {
     #[default]
     Internal,
@@ -59,6 +62,8 @@ pub struct WriteOptions {
 #[derive(Clone, Debug, PartialEq)]
 pub struct BulkResponse {
     pub took_ms: u64,
+    /// How long pipelines took, if any ran.
+    pub ingest_took_ms: Option<u64>,
     /// In the order of the request.
     pub items: Vec<WriteOutcome>,
 }
@@ -203,6 +208,7 @@ impl WriteItem {
             source_filter: None,
             require_alias: false,
             require_data_stream: false,
+            pipeline: None,
         }
     }
 

@@ -55,7 +55,7 @@ const NANOS_PER_MILLI: i64 = 1_000_000;
 
 /// A time to the nanosecond.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Instant {
+pub struct Instant {
     pub millis: i64,
     /// The nanoseconds past that millisecond.
     finer: u32,
@@ -106,7 +106,7 @@ impl DateFormat {
         self.write(Instant::of_millis(millis), zone)
     }
 
-    pub(crate) fn write(&self, instant: Instant, zone: &Zone) -> String {
+    pub fn write(&self, instant: Instant, zone: &Zone) -> String {
         let written = match &self.0.layouts[0] {
             Layout::Epoch { decimals } => Some(write::epoch(instant, *decimals)),
             Layout::Pattern(items) => write::pattern(items, instant, zone),
@@ -114,7 +114,8 @@ impl DateFormat {
         written.unwrap_or_else(|| instant.millis.to_string())
     }
 
-    fn read(&self, text: &str, zone: &Zone, rounding: Rounding) -> Option<Instant> {
+    /// Reads a date in `zone`, unless it names its own.
+    pub fn read(&self, text: &str, zone: &Zone, rounding: Rounding) -> Option<Instant> {
         if self.0.starts_with_iso
             && let Some(millis) = read::utc_timestamp(text, rounding)
         {
