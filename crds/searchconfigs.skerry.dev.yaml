@@ -77,6 +77,12 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 description: Each as for `PUT _ingest/pipeline/NAME`.
                 type: object
+              plugins:
+                additionalProperties:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Each as for `PUT _ingest/plugin/NAME`.
+                type: object
               roles:
                 additionalProperties:
                   type: object

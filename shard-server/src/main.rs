@@ -33,6 +33,9 @@ enum Command {
     Reshard(skerry_import::reshard::Options),
     /// Shows the cluster's health, its nodes and its indices
     Status(skerry_import::Connection),
+    /// Installs, lists and removes ingest plugins
+    #[command(subcommand)]
+    Plugin(skerry_import::plugin::Command),
     /// Runs a throwaway node, loads a small sample into it and shows a search
     Demo(serve::Addresses),
 }
@@ -60,6 +63,7 @@ async fn run(Cli { command, log }: Cli) -> Result<ExitCode> {
         Command::Demo(addresses) => demo::run(addresses).await?,
         Command::Reshard(options) => println!("{}", skerry_import::reshard::reshard(options).await?),
         Command::Status(connection) => print!("{}", skerry_import::status::status(&connection).await?),
+        Command::Plugin(command) => print!("{}", skerry_import::plugin::run(command).await?),
         Command::Import(options) => {
             let summary = skerry_import::import(options).await?;
             println!("{summary}");

@@ -22,8 +22,8 @@ mod text;
 mod token;
 mod tokenizers;
 
-pub use char_filters::html::strip_html;
 pub use analyzer::{Analyzer, Scratch};
+pub use char_filters::html::strip_html;
 pub use inspect::{Analysis, AnalyzeRequest, AnalyzedToken};
 pub use registry::Analyzers;
 pub use schema::Schema;

@@ -6,6 +6,7 @@ mod bulk;
 mod client;
 mod input;
 mod json;
+pub mod plugin;
 pub mod reshard;
 pub mod status;
 mod summary;

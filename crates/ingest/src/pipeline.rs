@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use serde_json::Value;
 use skerry_model::ErrorKind;
@@ -27,13 +29,26 @@ pub struct Pipeline {
     pub figures: Figures,
 }
 
-/// Of the documents that this version of a pipeline has run for, on this node.
+/// Counts the documents that something has run for.
 #[derive(Default)]
 pub struct Figures {
     pub count: AtomicU64,
     pub current: AtomicU64,
     pub failed: AtomicU64,
     pub nanos: AtomicU64,
+}
+
+impl Figures {
+    pub fn begin(&self) {
+        self.current.fetch_add(1, Relaxed);
+    }
+
+    pub fn end(&self, started: Instant, has_failed: bool) {
+        self.current.fetch_sub(1, Relaxed);
+        self.count.fetch_add(1, Relaxed);
+        self.failed.fetch_add(has_failed.into(), Relaxed);
+        self.nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+    }
 }
 
 pub(crate) struct Step {

@@ -61,6 +61,11 @@ impl Plugin {
         Ok(Self { name: name.to_owned(), module })
     }
 
+    /// As `sha256sum` prints it.
+    pub fn checksum(wasm: &[u8]) -> String {
+        ring::digest::digest(&ring::digest::SHA256, wasm).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
     pub(crate) fn process(&self, options: &str, document: &mut Document) -> Result<Flow> {
         let input = format!(r#"{{"options":{options},"source":{}}}"#, document.source);
         let fuel = MAX_FUEL.min(BASE_FUEL + FUEL_PER_BYTE * input.len() as u64);

@@ -1,7 +1,6 @@
 //! Takes a document through its pipelines.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -133,7 +132,7 @@ impl<'a> Run<'a> {
             return Err(ErrorKind::IllegalState.because(format!("Cycle detected for pipeline: {}", pipeline.name)));
         }
         let (started, figures) = (Instant::now(), self.is_counted.then_some(&pipeline.figures));
-        figures.inspect(|figures| _ = figures.current.fetch_add(1, Relaxed));
+        figures.inspect(|figures| figures.begin());
         self.callers.push(pipeline);
         let caller = document.swap_ingest("pipeline", Some(pipeline.name.as_str().into()));
         let result =
@@ -141,12 +140,7 @@ impl<'a> Run<'a> {
         let result = result.or_else(|error| self.recover(error, &pipeline.on_failure, document));
         document.swap_ingest("pipeline", caller);
         self.callers.pop();
-        if let Some(figures) = figures {
-            figures.current.fetch_sub(1, Relaxed);
-            figures.count.fetch_add(1, Relaxed);
-            figures.failed.fetch_add(result.is_err().into(), Relaxed);
-            figures.nanos.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
-        }
+        figures.inspect(|figures| figures.end(started, result.is_err()));
         result.map(|flow| if flow == Flow::Terminated { Flow::Next } else { flow })
     }
 

@@ -53,6 +53,11 @@ pub struct SearchConfigSpec {
     #[schemars(schema_with = "named_objects")]
     pub lifecycle_policies: BTreeMap<String, Value>,
 
+    /// Each as for `PUT _ingest/plugin/NAME`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "named_objects")]
+    pub plugins: BTreeMap<String, Value>,
+
     /// Each as for `PUT _ingest/pipeline/NAME`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "named_objects")]

@@ -23,7 +23,14 @@ pub struct ErrorDetail {
 
 impl ApiError {
     pub fn new(kind: ErrorKind, reason: impl Into<String>) -> Self {
-        Self(Box::new(ErrorDetail { kind, reason: reason.into(), index: None, shard: None, cause: None, notes: Vec::new() }))
+        Self(Box::new(ErrorDetail {
+            kind,
+            reason: reason.into(),
+            index: None,
+            shard: None,
+            cause: None,
+            notes: Vec::new(),
+        }))
     }
 
     pub fn index_not_found(name: &str) -> Self {

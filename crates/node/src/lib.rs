@@ -3,6 +3,8 @@
 pub mod control;
 mod coordinator;
 mod identity;
+mod ingest;
+mod lifecycle;
 mod node;
 pub mod pools;
 pub mod reports;
@@ -19,4 +21,5 @@ pub use coordinator::{
 };
 pub use coordinator::{NodeVitals, Resize};
 pub use node::{Node, NodeConfig};
+pub use skerry_ingest::grok_patterns;
 pub use skerry_transport::{Network, Tls};

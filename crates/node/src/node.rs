@@ -11,6 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::control::{Control, ControlConfig};
 use crate::coordinator::{IdGenerator, Loads, Permit, wall_clock_ms};
+use crate::ingest::Ingester;
 use crate::pools::Pools;
 use crate::reports::About;
 use crate::shards::Shards;
@@ -35,6 +36,7 @@ pub(crate) struct Parts {
     pub control: Control,
     pub transport: Transport,
     pub pools: Pools,
+    pub ingester: Arc<Ingester>,
     pub ids: IdGenerator,
     pub loads: Loads,
     pub tasks: Arc<Tasks>,
@@ -59,11 +61,23 @@ impl Node {
 
         let (ids, loads) = (IdGenerator::new(identity::random_u64()), Loads::default());
         let tasks = Tasks::start(&transport, id, wall_clock_ms());
+        let ingester = Ingester::start(&transport, control.clone(), pools.ingest.clone());
         let held = Mutex::new(Some((lock, upkeep)));
-        Ok(Self(
-            Arc::new(Parts { cluster_name, node_name, control, transport, pools, ids, loads, tasks, shards, held }),
-            None,
-        ))
+        let parts = Arc::new(Parts {
+            cluster_name,
+            node_name,
+            control,
+            transport,
+            pools,
+            ingester,
+            ids,
+            loads,
+            tasks,
+            shards,
+            held,
+        });
+        tokio::spawn(crate::coordinator::run_lifecycles(Arc::downgrade(&parts)));
+        Ok(Self(parts, None))
     }
 
     /// A handle on the same node that can reach only the names that the permit allows.

@@ -17,6 +17,7 @@ use crate::vitals::PoolVitals;
 /// Elasticsearch's queue sizes, which clients' back-off is tuned to.
 const MAX_QUEUED_SEARCHES: usize = 1_000;
 const MAX_QUEUED_WRITES: usize = 10_000;
+const MAX_QUEUED_INGESTS: usize = 1_000;
 /// Each copy has a few jobs at most in one of these pools.
 const MAX_QUEUED_FOR_COPIES: usize = 100_000;
 
@@ -26,6 +27,8 @@ pub struct Pools {
     pub search: Pool,
     /// Parses documents and logs them.
     pub write: Pool,
+    /// Runs pipelines. It is apart from `write`, so that a slow one holds up no write without a pipeline.
+    pub ingest: Pool,
     /// Analyses documents and writes segments. It is apart from `write`, so that no write waits behind a refresh.
     pub(crate) index: Pool,
     pub(crate) merge: Pool,
@@ -42,6 +45,7 @@ impl Pools {
             // A search may wait for a page to be read from disk, and its core should not wait with it.
             search: Pool::start("search", cores * 3 / 2 + 1, MAX_QUEUED_SEARCHES)?,
             write: Pool::start("write", cores, MAX_QUEUED_WRITES)?,
+            ingest: Pool::start("ingest", cores, MAX_QUEUED_INGESTS)?,
             index: Pool::start("index", cores, MAX_QUEUED_FOR_COPIES)?,
             merge: Pool::start("merge", (cores / 2).max(2), MAX_QUEUED_FOR_COPIES)?,
             disk: Pool::start("disk", (cores * 2).clamp(6, 32), MAX_QUEUED_FOR_COPIES)?,

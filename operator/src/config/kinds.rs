@@ -17,11 +17,12 @@ pub const SETTINGS: &str = "settings";
 pub const USERS: &str = "users";
 
 /// A kind may refer only to those above it.
-pub static KINDS: [Kind; 9] = [
+pub static KINDS: [Kind; 10] = [
     Kind { field: SETTINGS, path: "/_cluster/settings?flat_settings=true", definition: &["persistent", "{}"] },
     Kind { field: "snapshotRepositories", path: "/_snapshot/{}", definition: &["{}"] },
     Kind { field: "snapshotPolicies", path: "/_slm/policy/{}", definition: &["{}", "policy"] },
     Kind { field: "lifecyclePolicies", path: "/_ilm/policy/{}", definition: &["{}", "policy"] },
+    Kind { field: "plugins", path: "/_ingest/plugin/{}", definition: &["{}"] },
     Kind { field: "pipelines", path: "/_ingest/pipeline/{}", definition: &["{}"] },
     Kind { field: "componentTemplates", path: "/_component_template/{}", definition: &["component_templates"] },
     Kind { field: "indexTemplates", path: "/_index_template/{}", definition: &["index_templates"] },

@@ -108,6 +108,7 @@ fn write_item(operation: v1::Operation, default_index: &Arc<str>) -> Result<Writ
         source_filter,
         require_alias: operation.require_alias,
         require_data_stream: operation.require_data_stream,
+        pipeline: operation.pipeline.map(Arc::from),
     })
 }
 

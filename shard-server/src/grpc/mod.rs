@@ -4,6 +4,7 @@ mod admin;
 mod analyze;
 mod convert;
 mod documents;
+mod ingest;
 mod names;
 mod query;
 mod resharding;
@@ -19,6 +20,7 @@ use skerry_model::{ApiError, ErrorKind};
 use skerry_node::Node;
 use skerry_proto::v1::admin_server::{self, AdminServer};
 use skerry_proto::v1::documents_server::{self, DocumentsServer};
+use skerry_proto::v1::ingest_server::{self, IngestServer};
 use skerry_proto::v1::search_server::{self, SearchServer};
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
@@ -32,8 +34,13 @@ use crate::work::MAX_REQUEST_BYTES;
 /// The only calls that need no credentials.
 const PROBES: [&str; 2] = ["/grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Watch"];
 /// What the health service reports on. The empty name is the whole server.
-const SERVICES: [&str; 4] =
-    ["", documents_server::SERVICE_NAME, search_server::SERVICE_NAME, admin_server::SERVICE_NAME];
+const SERVICES: [&str; 5] = [
+    "",
+    ingest_server::SERVICE_NAME,
+    documents_server::SERVICE_NAME,
+    search_server::SERVICE_NAME,
+    admin_server::SERVICE_NAME,
+];
 
 #[derive(Clone)]
 pub struct Grpc {
@@ -43,7 +50,7 @@ pub struct Grpc {
     services: Services,
 }
 
-/// Implements all three services.
+/// Implements every service.
 #[derive(Clone)]
 struct Services {
     node: Node,
@@ -105,6 +112,9 @@ impl Handler for Grpc {
             }
             search_server::SERVICE_NAME => {
                 SearchServer::new(services).max_decoding_message_size(MAX_REQUEST_BYTES).oneshot(request).await
+            }
+            ingest_server::SERVICE_NAME => {
+                IngestServer::new(services).max_decoding_message_size(MAX_REQUEST_BYTES).oneshot(request).await
             }
             admin_server::SERVICE_NAME => {
                 AdminServer::new(services).max_decoding_message_size(MAX_REQUEST_BYTES).oneshot(request).await

@@ -1,5 +1,6 @@
 //! What each call asks of its caller. One that is not here is denied.
 
+use skerry_access::Privilege::{Lifecycles, Pipelines, ReadLifecycles, ReadPipelines};
 use skerry_access::Privilege::{Manage, Monitor, Templates};
 use skerry_access::Rule::{self, Anyone, Cluster, Everywhere, Indices};
 
@@ -17,6 +18,15 @@ pub fn rule_for(path: &str) -> Option<Rule> {
             "PutClusterSettings" => Cluster(Manage),
             "ExplainAllocation" => Everywhere(Monitor),
             "MoveCopy" | "AllocatePrimary" => Everywhere(Manage),
+            _ => return None,
+        },
+        ("skerry.v1.Ingest", call) => match call {
+            "GetPipelines" | "SimulatePipeline" | "GetPlugins" => Cluster(ReadPipelines),
+            "PutPipeline" | "DeletePipelines" => Cluster(Pipelines),
+            "PutPlugin" | "DeletePlugin" => Cluster(Manage),
+            "GetLifecyclePolicies" => Cluster(ReadLifecycles),
+            "PutLifecyclePolicy" | "DeleteLifecyclePolicy" => Cluster(Lifecycles),
+            "ExplainLifecycle" => Indices,
             _ => return None,
         },
         ("grpc.reflection.v1.ServerReflection" | "grpc.reflection.v1alpha.ServerReflection", _) => Anyone,

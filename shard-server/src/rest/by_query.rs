@@ -65,6 +65,7 @@ pub async fn reindex(mut request: Request) -> Result<Reply, ApiError> {
     if expressions.is_empty() || dest.index.is_empty() {
         return Err(invalid_request("[source.index] and [dest.index] must each name an index"));
     }
+    request.params.extend(dest.pipeline.iter().map(|name| ("pipeline".to_owned(), name.clone())));
     let change = Change::Copy(dest.checked(request.params.flag("require_alias")?)?);
     let scope = IndexSelector { expressions, ..IndexSelector::default() }.into();
     let write = (request.params.flag("refresh")?, write_options(&mut request.params)?);
@@ -73,9 +74,6 @@ pub async fn reindex(mut request: Request) -> Result<Reply, ApiError> {
 
 impl Dest {
     fn checked(self, require_alias: bool) -> Result<Destination, ApiError> {
-        if self.pipeline.is_some_and(|name| name != "_none") {
-            return Err(unsupported("[dest.pipeline]"));
-        }
         let routing = match self.routing.as_deref() {
             None | Some("keep") => None,
             Some("discard") => Some(""),
@@ -141,6 +139,7 @@ async fn start(
     let (opaque_id, params) = (request.opaque_id.clone(), &mut request.params);
     let conflicts = params.text("conflicts").or(common.conflicts).unwrap_or_else(|| "abort".to_owned());
     let by_query = ByQuery {
+        pipeline: super::documents::pipeline(params.text("pipeline").as_deref()),
         change,
         scope,
         search,

@@ -60,6 +60,7 @@ fn item(request: &mut Request, action: Action) -> Result<WriteItem, ApiError> {
     let id = Some(std::mem::take(&mut request.path.id)).filter(|id| !id.is_empty());
     Ok(WriteItem {
         routing: params.text("routing"),
+        pipeline: pipeline(params.text("pipeline").as_deref()),
         versioning,
         require_alias: params.flag("require_alias")?,
         require_data_stream: params.flag("require_data_stream")?,
@@ -88,9 +89,13 @@ fn location(index: &str, id: &str, routing: Option<String>) -> String {
     format!("/{}/_doc/{}{}", escaped(index), escaped(id), query.unwrap_or_default())
 }
 
+/// Some shippers send an empty name for none.
+pub fn pipeline(name: Option<&str>) -> Option<Arc<str>> {
+    name.filter(|name| !name.is_empty()).map(Arc::from)
+}
+
 pub fn write_options(params: &mut Params) -> Result<WriteOptions, ApiError> {
     use RefreshPolicy::*;
-    params.only("pipeline", "_none")?;
     // No error here quotes a whole source.
     params.flag("include_source_on_error")?;
     let policies = [("true", Immediate), ("", Immediate), ("false", No), ("wait_for", WaitFor)];

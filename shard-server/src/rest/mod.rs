@@ -14,6 +14,8 @@ mod disruption;
 mod documents;
 mod human;
 mod indices;
+mod ingest;
+mod lifecycle;
 mod maintenance;
 mod metrics;
 mod nodes;

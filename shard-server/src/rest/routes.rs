@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use futures::future::BoxFuture;
 use http::{Method, header};
 use percent_encoding::percent_decode_str;
+use skerry_access::Privilege::{Lifecycles, Pipelines, ReadLifecycles, ReadPipelines};
 use skerry_access::Privilege::{Manage, ManageSecurity, Monitor, OwnKeys, ReadSecurity, Templates};
 use skerry_access::Rule::{self, Anyone, Cluster, Everywhere, Indices};
 use skerry_model::{ApiError, ErrorKind};
@@ -87,6 +88,25 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET "/_tasks" => tasks::list: Cluster(Monitor),
         GET "/_tasks/{id}" => tasks::get: Cluster(Monitor),
         POST "/_tasks/_cancel" "/_tasks/{id}/_cancel" => tasks::cancel: Cluster(Manage),
+
+        GET | POST "/_ingest/pipeline/_simulate" "/_ingest/pipeline/{id}/_simulate" => ingest::simulate: Cluster(ReadPipelines),
+        PUT "/_ingest/pipeline/{id}" => ingest::put_pipeline: Cluster(Pipelines),
+        GET "/_ingest/pipeline" "/_ingest/pipeline/{id}" => ingest::get_pipelines: Cluster(ReadPipelines),
+        DELETE "/_ingest/pipeline/{id}" => ingest::delete_pipelines: Cluster(Pipelines),
+        GET "/_ingest/processor/grok" => ingest::grok_patterns: Cluster(ReadPipelines),
+        PUT "/_ingest/plugin/{id}" => ingest::put_plugin: Cluster(Manage),
+        GET "/_ingest/plugin" "/_ingest/plugin/{id}" => ingest::get_plugins: Cluster(ReadPipelines),
+        DELETE "/_ingest/plugin/{id}" => ingest::delete_plugin: Cluster(Manage),
+
+        PUT "/_ilm/policy/{id}" => lifecycle::put_policy: Cluster(Lifecycles),
+        GET "/_ilm/policy" "/_ilm/policy/{id}" => lifecycle::get_policies: Cluster(ReadLifecycles),
+        DELETE "/_ilm/policy/{id}" => lifecycle::delete_policy: Cluster(Lifecycles),
+        GET "/{index}/_ilm/explain" => lifecycle::explain: Indices,
+        POST "/{index}/_ilm/remove" => lifecycle::remove: Indices,
+        POST "/_ilm/start" => lifecycle::set_running::<true>: Cluster(Lifecycles),
+        POST "/_ilm/stop" => lifecycle::set_running::<false>: Cluster(Lifecycles),
+        GET "/_ilm/status" => lifecycle::status: Cluster(ReadLifecycles),
+        GET "/_license" "/_xpack" => lifecycle::license: Cluster(Monitor),
 
         POST "/_aliases" => aliases::change: Indices,
         PUT | POST "/{index}/_alias/{names}" "/{index}/_aliases/{names}" "/_alias/{names}" "/_aliases/{names}" => aliases::put: Indices,

@@ -20,6 +20,7 @@ pub enum ResourceKind {
     ComponentTemplate,
     LegacyTemplate,
     Pipeline,
+    Plugin,
     LifecyclePolicy,
     SnapshotRepository,
     SnapshotPolicy,

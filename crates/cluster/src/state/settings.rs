@@ -13,7 +13,7 @@ use super::{DiskLevel, DiskUsage};
 const GIB: u64 = 1 << 30;
 
 /// What `include_defaults` shows.
-const DEFAULTS: [(&str, &str); 19] = [
+const DEFAULTS: [(&str, &str); 21] = [
     ("action.auto_create_index", "true"),
     ("action.destructive_requires_name", "false"),
     ("cluster.routing.allocation.enable", "all"),
@@ -27,6 +27,8 @@ const DEFAULTS: [(&str, &str); 19] = [
     ("cluster.routing.allocation.disk.watermark.high.max_headroom", "150gb"),
     ("cluster.routing.allocation.disk.watermark.flood_stage", "95%"),
     ("cluster.routing.allocation.disk.watermark.flood_stage.max_headroom", "1gb"),
+    ("indices.lifecycle.enabled", "true"),
+    ("indices.lifecycle.poll_interval", "10m"),
     ("indices.recovery.max_bytes_per_sec", "40mb"),
     ("search.default_keep_alive", "5m"),
     ("search.max_keep_alive", "24h"),
@@ -145,6 +147,8 @@ pub struct ClusterSettings {
     pub auto_create_index: String,
     /// Whether deleting, closing and blocking refuse patterns.
     pub destructive_requires_name: bool,
+    pub runs_lifecycles: bool,
+    pub lifecycle_poll_interval: Duration,
 }
 
 /// Which new copies may be placed. Promotion never depends on it.
@@ -228,6 +232,8 @@ impl Default for ClusterSettings {
             max_buckets: 65_536,
             auto_create_index: "true".to_owned(),
             destructive_requires_name: false,
+            runs_lifecycles: true,
+            lifecycle_poll_interval: Duration::from_mins(10),
         }
     }
 }
@@ -280,6 +286,13 @@ impl ClusterSettings {
             _ if name == "action.auto_create_index" => text.clone_into(&mut self.auto_create_index),
             _ if name == "action.destructive_requires_name" => {
                 self.destructive_requires_name = text.parse().map_err(|_| unparsable(name, text, "true or false"))?;
+            }
+            _ if name == "indices.lifecycle.enabled" => {
+                self.runs_lifecycles = text.parse().map_err(|_| unparsable(name, text, "true or false"))?;
+            }
+            _ if name == "indices.lifecycle.poll_interval" => {
+                let interval = Some(parse_duration(name, text)?).filter(|interval| interval.as_secs() > 0);
+                self.lifecycle_poll_interval = interval.ok_or_else(|| unparsable(name, text, "1s or more"))?;
             }
             _ if name == "indices.recovery.max_bytes_per_sec" => {
                 self.recovery_bytes_per_second = if text == "-1" { 0 } else { parse_bytes(name, text)? };

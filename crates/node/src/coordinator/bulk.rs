@@ -11,8 +11,9 @@ use skerry_model::api::{
     Acknowledged, ActionKind, BulkResponse, Purpose, WriteItem, WriteOptions, WriteOutcome, invalid_request,
 };
 use skerry_model::document::SourceFilter;
+use skerry_model::log::Stamp;
 use skerry_model::write::{Action, Condition, RefreshPolicy, Write, WriteResult, Written};
-use skerry_model::{ApiError, ErrorKind, ShardId};
+use skerry_model::{ApiError, ErrorKind, SeqNo, ShardId, Term};
 
 use super::resolve::{Resolver, Single, evaluated};
 use super::{in_request_order, located, shard_for_document, wall_clock_ms};
@@ -21,6 +22,16 @@ use crate::shards::ShardWritten;
 
 /// How many indices one bulk asks the master for at a time.
 const MAX_CONCURRENT_CREATIONS: usize = 16;
+
+/// The answer for a document that a pipeline dropped.
+const DROPPED: Acknowledged = Acknowledged {
+    result: WriteResult::Noop,
+    stamp: Stamp { version: 0, seq_no: SeqNo(0), primary_term: Term(0) },
+    source: None,
+    copies_wanted: 0,
+    copies_written: 0,
+    forced_refresh: false,
+};
 
 /// The writes for one shard, in the order of the request.
 struct Batch {
@@ -46,9 +57,10 @@ impl Node {
     }
 
     /// Fails as a whole only if it is empty or an item is invalid, and then nothing is written.
-    pub async fn bulk(&self, items: Vec<WriteItem>, options: WriteOptions) -> Result<BulkResponse, ApiError> {
+    pub async fn bulk(&self, mut items: Vec<WriteItem>, options: WriteOptions) -> Result<BulkResponse, ApiError> {
         let started = Instant::now();
-        let conditions = conditions(&items)?;
+        let mut conditions = conditions(&items)?;
+        let ingested = self.ingest(&mut items, &mut conditions, options.timeout).await;
         let unavailable = self.create_missing_indices(&items, &conditions, options).await;
 
         let (state, now_ms) = (self.0.control.state(), wall_clock_ms());
@@ -83,7 +95,11 @@ impl Node {
         for ((shard, batch), result) in batches.into_iter().zip(results) {
             batch.answer(shard, result, options.refresh, &mut answers);
         }
-        Ok(BulkResponse { took_ms: started.elapsed().as_millis() as u64, items: in_request_order(answers) })
+        let mut items = in_request_order(answers);
+        for position in ingested.dropped {
+            items[position].result = Ok(DROPPED);
+        }
+        Ok(BulkResponse { took_ms: started.elapsed().as_millis() as u64, ingest_took_ms: ingested.took_ms, items })
     }
 
     async fn create_missing_indices(
@@ -116,7 +132,7 @@ fn missing_indices(
 ) -> BTreeMap<Arc<str>, Option<bool>> {
     let mut missing = BTreeMap::<_, Option<bool>>::new();
     let mut last_found = None;
-    for (item, condition) in items.iter().zip(conditions) {
+    for (item, condition) in items.iter().zip(conditions).filter(|(_, condition)| condition.is_ok()) {
         if last_found == Some(&item.index) || evaluated(&item.index).is_ok_and(|name| state.catalog.knows(&name)) {
             last_found = Some(&item.index);
         } else {
@@ -179,9 +195,6 @@ impl<'a> Finder<'a> {
             ErrorKind::IndexNotFound => self.unavailable.get(&item.index).cloned().unwrap_or(error),
             _ => error,
         })?;
-        if purpose(item) != Purpose::DeleteDocument {
-            refuse_pipelines(single.index)?;
-        }
         let name = &single.index.name;
         Ok(Found {
             asked: (item.index.clone(), purpose(item)),
@@ -214,16 +227,7 @@ impl Found<'_> {
     }
 }
 
-/// A document must not be indexed as it came where a pipeline was meant to change it.
-fn refuse_pipelines(index: &IndexRecord) -> Result<(), ApiError> {
-    let named = |setting| index.settings.given().get(setting).filter(|name| *name != "_none");
-    match named("index.default_pipeline").or_else(|| named("index.final_pipeline")) {
-        Some(name) => Err(ErrorKind::IllegalArgument.because(format!("pipeline with id [{name}] does not exist"))),
-        None => Ok(()),
-    }
-}
-
-fn purpose(item: &WriteItem) -> Purpose {
+pub(super) fn purpose(item: &WriteItem) -> Purpose {
     match item.action {
         Action::Create(_) => Purpose::CreateDocument,
         Action::Index(_) if item.id.is_none() => Purpose::CreateDocument,

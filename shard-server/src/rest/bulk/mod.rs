@@ -17,7 +17,7 @@ use skerry_model::write::Action;
 use skerry_model::{ApiError, ErrorKind};
 
 use super::body::{self, Text};
-use super::documents::{UpdateBody, status, write_acknowledged, write_name, write_options};
+use super::documents::{UpdateBody, pipeline, status, write_acknowledged, write_name, write_options};
 use super::params::unsupported;
 use super::{Reply, Request};
 use crate::work::sized;
@@ -29,6 +29,7 @@ pub async fn bulk(mut request: Request) -> Result<Reply, ApiError> {
     let defaults = Defaults {
         index: request.path.index.as_str().into(),
         routing: request.params.text("routing"),
+        pipeline: pipeline(request.params.text("pipeline").as_deref()),
         source_filter: request.params.source_filter().map(Arc::new),
         require_alias: request.params.flag("require_alias")?,
         require_data_stream: request.params.flag("require_data_stream")?,
@@ -39,6 +40,7 @@ pub async fn bulk(mut request: Request) -> Result<Reply, ApiError> {
     let response = request.node()?.bulk(items, options).await?;
     Ok(Reply::object(response.items.len() * USUAL_ITEM_ANSWER_BYTES, |answer| {
         answer.put("took", &response.took_ms);
+        answer.put_some("ingest_took", &response.ingest_took_ms);
         // Shippers look for these two next to each other in the first bytes of a long answer.
         answer.put("errors", &response.items.iter().any(|item| item.result.is_err()));
         write_array(answer.key("items"), &response.items, write_item);
@@ -68,6 +70,7 @@ fn write_item(outcome: &WriteOutcome, out: &mut Vec<u8>) {
 struct Defaults {
     index: Arc<str>,
     routing: Option<String>,
+    pipeline: Option<Arc<str>>,
     source_filter: Option<Arc<SourceFilter>>,
     require_alias: bool,
     require_data_stream: bool,
@@ -158,9 +161,8 @@ impl<'a> Parser<'a> {
     }
 
     fn described(&mut self, metadata: Metadata, action: Action) -> Result<WriteItem, ApiError> {
-        if metadata.pipeline.is_some_and(|Text(name)| name != "_none") {
-            return Err(unsupported("[pipeline]"));
-        }
+        let pipeline =
+            pipeline(metadata.pipeline.as_ref().map(|Text(name)| &**name)).or_else(|| self.defaults.pipeline.clone());
         if metadata.dynamic_templates.is_some_and(|named| !named.is_empty()) {
             return Err(unsupported("[dynamic_templates] in a bulk action"));
         }
@@ -174,7 +176,7 @@ impl<'a> Parser<'a> {
         let item = WriteItem::new(self.index(metadata._index), metadata._id.map(Text::owned), action);
         let require_alias = metadata.require_alias.unwrap_or(self.defaults.require_alias);
         let require_data_stream = metadata.require_data_stream.unwrap_or(self.defaults.require_data_stream);
-        Ok(WriteItem { routing, versioning, require_alias, require_data_stream, ..item })
+        Ok(WriteItem { routing, pipeline, versioning, require_alias, require_data_stream, ..item })
     }
 
     fn index(&mut self, named: Option<Text>) -> Arc<str> {

@@ -55,7 +55,6 @@ fn a_malformed_body_is_refused_with_its_line_and_its_fault() {
         ("{\"index\":{\"parent\":1}}\n{}\n", "unknown field `parent`"),
         ("{\"index\":{\"_id\":[1]}}\n{}\n", "expected a string or a number"),
         ("{\"index\":{\"version\":\"x\"}}\n{}\n", "[version]"),
-        ("{\"index\":{\"pipeline\":\"p\"}}\n{}\n", "does not support [pipeline]"),
         ("{\"index\":{}}\n", "has no document"),
         ("{\"update\":{\"_id\":1}}\n{\"script\":\"x\"}\n", "line [2]: Skerry does not support [script]"),
         ("{\"update\":{\"_id\":1}}\n{\"doc\":3}\n", "[doc] must be an object"),

@@ -43,6 +43,7 @@ pub struct ByQuery {
     /// Whether the changed indices are refreshed at the end.
     pub refresh: bool,
     pub write: WriteOptions,
+    pub pipeline: Option<Arc<str>>,
     pub opaque_id: Option<String>,
 }
 

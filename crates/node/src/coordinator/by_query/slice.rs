@@ -113,6 +113,7 @@ impl<'a> Worker<'a> {
 
     async fn write(self, mut items: Vec<WriteItem>, done: &mut Done) -> Result<(), ApiError> {
         self.board.slice(self.id).batches += 1;
+        items.iter_mut().for_each(|item| item.pipeline.clone_from(&self.request.pipeline));
         let mut retries = 0;
         loop {
             let outcomes = Box::pin(self.node.bulk(items.clone(), self.request.write)).await?.items;
@@ -130,7 +131,9 @@ impl<'a> Worker<'a> {
                                 WriteResult::NotFound | WriteResult::Noop => &mut progress.noops,
                             } += 1;
                             done.written += 1;
-                            done.changed_indices.insert(outcome.index);
+                            // A document that a pipeline dropped may name an index that was never made.
+                            done.changed_indices
+                                .extend((acknowledged.result != WriteResult::Noop).then_some(outcome.index));
                         }
                         Err(error) if error.kind == ErrorKind::Rejected => rejected.push((item, failure(error))),
                         Err(error) if error.kind == ErrorKind::VersionConflict => {
