@@ -131,7 +131,7 @@ impl Step {
     fn compile(kind: &str, options: Value, plugins: &mut BTreeSet<String>) -> Result<Self> {
         let mut options = Options::of(kind, options)?;
         let tag = options.text("tag")?;
-        let compile = |mut options: Options| {
+        let mut compile = |mut options: Options| {
             let step = Self {
                 kind: kind.to_owned(),
                 tag: tag.clone(),
@@ -143,10 +143,7 @@ impl Step {
             };
             options.finish(&format!("processor [{kind}]")).map(|()| step)
         };
-        {
-            compile
-        }
-        (options).map_err(|error| blame(error, kind, tag.as_deref()))
+        compile(options).map_err(|error| blame(error, kind, tag.as_deref()))
     }
 }
 

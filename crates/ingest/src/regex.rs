@@ -132,7 +132,7 @@ impl Replacement {
 
     pub fn write(&self, found: &Found, out: &mut String) {
         for (text, group) in &self.0 {
-            out.extend([text, group.and_then(|group| found.group(group)).unwrap_or_default()]);
+            out.extend([text.as_str(), group.and_then(|group| found.group(group)).unwrap_or_default()]);
         }
     }
 }

@@ -10,6 +10,7 @@ use tonic::{Request, Status};
 
 use crate::v1::admin_client::AdminClient;
 use crate::v1::documents_client::DocumentsClient;
+use crate::v1::ingest_client::IngestClient;
 use crate::v1::search_client::SearchClient;
 
 pub type Connection = InterceptedService<Channel, Login>;
@@ -51,6 +52,10 @@ impl Client {
 
     pub fn admin(&self) -> AdminClient<Connection> {
         AdminClient::new(self.connection()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn ingest(&self) -> IngestClient<Connection> {
+        IngestClient::new(self.connection()).max_decoding_message_size(usize::MAX)
     }
 
     fn connection(&self) -> Connection {

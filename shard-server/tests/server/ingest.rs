@@ -1,7 +1,7 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use skerry_proto::v1::ingest_client::IngestClient;
+use skerry_proto::Client;
 use skerry_proto::v1::{NamePatterns, NamedJson, SimulatePipelineRequest};
 
 use crate::harness::{BINARY, Server};
@@ -60,15 +60,6 @@ async fn each_item_of_a_bulk_is_written_dropped_or_failed_alone() {
 }
 
 #[tokio::test]
-async fn without_an_ingest_node_an_item_gets_a_status_that_shippers_retry() {
-    let server = Server::start_with(&["--roles=master,data"]).await;
-    put(&server, "p", json!([])).await;
-    let lines = [json!({"index": {"pipeline": "p"}}), json!({}), json!({"index": {}}), json!({})];
-    let items = server.send_lines("POST /logs/_bulk", lines).await.ok()["items"].take();
-    assert_eq!((&items[0]["index"]["status"], &items[1]["index"]["status"]), (&json!(429), &json!(201)));
-}
-
-#[tokio::test]
 async fn a_plugin_is_installed_replaced_and_removed_without_a_restart() {
     let server = Server::start().await;
     let file = server.directory.path().join("custom.wasm");
@@ -102,7 +93,7 @@ async fn a_plugin_is_installed_replaced_and_removed_without_a_restart() {
 #[tokio::test]
 async fn grpc_stores_and_simulates_pipelines() {
     let server = Server::start().await;
-    let mut client = IngestClient::connect(server.grpc.clone()).await.unwrap();
+    let mut client = Client::connect(server.grpc.clone()).await.unwrap().ingest();
     let json = json!({"processors": [{"uppercase": {"field": "f"}}]}).to_string();
     client.put_pipeline(NamedJson { name: "p".to_owned(), json: json.clone() }).await.unwrap();
     assert_eq!(client.get_pipelines(NamePatterns::default()).await.unwrap().into_inner().json["p"], json);

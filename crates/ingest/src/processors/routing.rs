@@ -35,7 +35,7 @@ pub(crate) fn reroute(options: &mut Options) -> Result<Change> {
                 Some(choices) => first_present(choices, document)?,
                 None => document.get(&path).and_then(Value::as_str).map(str::to_owned),
             };
-            let is_barred = |it| r#"\/*?"<>| ,#:"#.contains(it) || it == '-' && *name != "namespace";
+            let is_barred = |it: char| r#"\/*?"<>| ,#:"#.contains(it) || it == '-' && *name != "namespace";
             let chosen = chosen.as_deref().unwrap_or(current).to_lowercase().replace(is_barred, "_");
             let chosen: String = chosen.chars().take(MAX_PART_CHARS).collect();
             document.set(&path, chosen.as_str().into())?;

@@ -27,6 +27,7 @@ const KIND: ResourceKind = ResourceKind::LifecyclePolicy;
 /// More than a policy can have.
 const MAX_STEPS_IN_A_PASS: usize = 32;
 const MAX_CONCURRENT_STEPS: usize = 8;
+const ATTACHMENT_POLL: Duration = Duration::from_secs(1);
 
 /// Merges take long, so they queue apart, where they hold up no rollover.
 struct Turns {
@@ -163,13 +164,16 @@ pub(crate) async fn run_lifecycles(parts: Weak<Parts>) {
             let start = || AbortOnDropHandle::new(tokio::spawn(node.clone().advance(index.uuid, turns.clone())));
             running.entry(index.uuid).or_insert_with(start);
         }
+        // A new master is not attached at once, and no change of state says when it is.
+        let is_early = state.master == Some(node.0.control.node_id()) && !node.0.control.is_attached();
         drop(node);
         let has_changed = |now: &Arc<ClusterState>| {
             now.master != state.master
                 || !Arc::ptr_eq(&now.catalog, &state.catalog)
                     && (now.catalog.settings != state.catalog.settings || now.indices.len() > state.indices.len())
         };
-        let interval = state.catalog.settings.effective().lifecycle_poll_interval;
+        let interval =
+            if is_early { ATTACHMENT_POLL } else { state.catalog.settings.effective().lifecycle_poll_interval };
         if matches!(timeout(interval, states.wait_for(has_changed)).await, Ok(Err(_))) {
             return;
         }
