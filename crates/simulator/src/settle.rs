@@ -70,7 +70,8 @@ impl Simulation {
         let expected: BTreeSet<_> = state.catalog.resources.ids().filter(|id| saved.contains(id)).collect();
         let stored = self.world.api.store.records.values().filter_map(|stored| stored.value.as_resource());
         let shows_all = |host| self.state_of(host).resources.keys().eq(&expected);
-        match expected.is_subset(&stored.map(|resource| resource.id).collect()) && (0..self.hosts.len()).all(shows_all) {
+        match expected.is_subset(&stored.map(|resource| resource.id).collect()) && (0..self.hosts.len()).all(shows_all)
+        {
             true => Ok(()),
             false => Err(format!("the API or some node has other resources than {expected:?}")),
         }

@@ -82,6 +82,6 @@ impl Ingest for Services {
 
     async fn explain_lifecycle(&self, request: Request<v1::IndicesRequest>) -> Answer<JsonByName> {
         let v1::IndicesRequest { indices, index_options } = request.into_inner();
-        by_name(self.node.explain_lifecycle(&convert::selector(indices, index_options))).await
+        by_name(async { self.node.explain_lifecycle(&convert::selector(indices, index_options)?).await }).await
     }
 }
