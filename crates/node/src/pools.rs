@@ -54,7 +54,9 @@ impl Pools {
     }
 
     pub(crate) fn vitals(&self) -> Vec<PoolVitals> {
-        [&self.disk, &self.index, &self.merge, &self.search, &self.upkeep, &self.write].map(Pool::vitals).into()
+        [&self.disk, &self.index, &self.ingest, &self.merge, &self.search, &self.upkeep, &self.write]
+            .map(Pool::vitals)
+            .into()
     }
 }
 

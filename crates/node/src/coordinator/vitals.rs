@@ -52,6 +52,7 @@ impl Node {
             pools: self.0.pools.vitals(),
             copies,
             pending: self.pending_changes(),
+            ingest: self.ingest_figures(),
         }
     }
 

@@ -36,6 +36,8 @@ pub struct Vitals {
     /// Without those that a reshard is still building.
     pub copies: Vec<CopyVitals>,
     pub pending: Vec<PendingChange>,
+    /// What its pipelines have done, as `_nodes/stats` shows it.
+    pub ingest: serde_json::Value,
 }
 
 impl Vitals {

@@ -68,6 +68,7 @@ fn sections(vitals: &Vitals) -> Vec<(&'static str, Value)> {
         ("process", process),
         ("thread_pool", vitals.pools.iter().map(|pool| (pool.name.as_str(), pool_json(pool))).collect()),
         ("fs", json!(fs)),
+        ("ingest", vitals.ingest.clone()),
         ("http", json!({ "current_open": vitals.open_connections, "total_opened": vitals.opened_connections })),
     ]
 }
