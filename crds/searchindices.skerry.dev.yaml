@@ -122,7 +122,7 @@ spec:
             - message: give either primaries or targetShardSize
               rule: "!has(self.primaries) || !has(self.targetShardSize)"
             - message: "indexName cannot be changed: make another SearchIndex"
-              rule: has(self.indexName) == has(oldSelf.indexName) && (!has(self.indexName) || self.indexName == oldSelf.indexName)
+              rule: "!has(self.indexName) ? !has(oldSelf.indexName) : has(oldSelf.indexName) && self.indexName == oldSelf.indexName"
           status:
             description: What the operator last saw and did.
             nullable: true

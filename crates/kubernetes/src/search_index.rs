@@ -34,7 +34,7 @@ use crate::schemas::{any_object, named_objects};
 #[x_kube(
     validation = Rule::new("!has(self.primaries) || !has(self.targetShardSize)")
         .message("give either primaries or targetShardSize"),
-    validation = Rule::new("has(self.indexName) == has(oldSelf.indexName) && (!has(self.indexName) || self.indexName == oldSelf.indexName)")
+    validation = Rule::new("!has(self.indexName) ? !has(oldSelf.indexName) : has(oldSelf.indexName) && self.indexName == oldSelf.indexName")
         .message("indexName cannot be changed: make another SearchIndex")
 )]
 #[serde(rename_all = "camelCase")]
