@@ -230,7 +230,7 @@ class Aggregations:
         }
 
     def nested(self, depth: int) -> Body:
-        back = {"reverse_nested": {}} | self.children(depth - 1)
+        back: Body = {"reverse_nested": {}} | self.children(depth - 1)
         weights = {"sum": {"field": "items.parts.weight"}}
         parts = {"nested": {"path": "items.parts"}, "aggs": {"w": weights, "up": {"reverse_nested": {"path": "items"}}}}
         hits = {"top_hits": {"sort": [{"items.id": "desc"}], "size": 2}}
