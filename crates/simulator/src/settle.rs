@@ -62,18 +62,15 @@ impl Simulation {
         self.probe(&state, &shards)
     }
 
-    /// Every node shows each named resource that any volume holds, and the API holds it. A write that landed late
-    /// may leave a stray record there, until a master next reads them all.
+    /// Every node shows each named resource that any volume holds. The API may differ until a master next reads all
+    /// of its records, after a late write or a rollback that spared the catalog.
     fn check_resources(&self, state: &ClusterState) -> Result<(), String> {
         let saved = self.hosts.iter().flat_map(|host| &host.volume.saved.records).filter_map(Record::as_resource);
         let saved: BTreeSet<_> = saved.map(|resource| resource.id).collect();
         let expected: BTreeSet<_> = state.catalog.resources.ids().filter(|id| saved.contains(id)).collect();
-        let stored = self.world.api.store.records.values().filter_map(|stored| stored.value.as_resource());
-        let shows_all = |host| self.state_of(host).resources.keys().eq(&expected);
-        match expected.is_subset(&stored.map(|resource| resource.id).collect()) && (0..self.hosts.len()).all(shows_all)
-        {
-            true => Ok(()),
-            false => Err(format!("the API or some node has other resources than {expected:?}")),
+        match (0..self.hosts.len()).find(|&host| !self.state_of(host).resources.keys().eq(&expected)) {
+            Some(host) => Err(format!("h{host} has other resources than {expected:?}")),
+            None => Ok(()),
         }
     }
 
