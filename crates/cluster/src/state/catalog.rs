@@ -22,6 +22,8 @@ pub struct Catalog {
     pub cluster_uuid: String,
     pub names: BTreeMap<String, IndexUuid>,
     pub aliases: BTreeMap<String, AliasTargets>,
+    /// The counter of the write that last changed each alias, which tells whose version two histories keep.
+    pub aliases_changed: BTreeMap<String, u64>,
     pub streams: BTreeMap<String, DataStream>,
     pub resources: ResourceNames,
     /// Deleted indices, each with the counter of the write that deleted it.
@@ -57,6 +59,18 @@ impl Catalog {
         self.forgotten_through = self.forgotten_through.max(forget_oldest(&mut self.resources.retired));
     }
 
+    /// Notes that the write that follows this revision changes these aliases.
+    pub(super) fn touch_aliases<'a>(&mut self, names: impl Iterator<Item = &'a String>) {
+        let counter = self.revision.counter + 1;
+        self.aliases_changed.extend(names.map(|name| (name.clone(), counter)));
+        self.forgotten_through = self.forgotten_through.max(forget_oldest(&mut self.aliases_changed));
+    }
+
+    /// Whether it lacks the change to an alias that the write with this counter made.
+    pub(super) fn is_behind_on(&self, alias: &str, counter: u64) -> bool {
+        counter > self.forgotten_through && self.aliases_changed.get(alias).is_none_or(|&own| own < counter)
+    }
+
     /// The records that it names.
     pub(crate) fn named_keys(&self) -> impl Iterator<Item = RecordKey> {
         self.names.values().copied().map(RecordKey::Index).chain(self.resources.ids().map(RecordKey::Resource))
@@ -71,6 +85,7 @@ impl Catalog {
         self.revision.can_follow(other.revision)
             && self.restorations >= other.restorations
             && other.tombstones.iter().all(|(uuid, &counter)| is_buried(uuid) || counter <= self.forgotten_through)
+            && other.aliases_changed.iter().all(|(name, &counter)| !self.is_behind_on(name, counter))
             && self.resources.covers(&other.resources, self.forgotten_through)
             && other.names.iter().all(|(name, uuid)| is_buried(uuid) || self.has(name, *uuid))
     }

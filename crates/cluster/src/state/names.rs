@@ -96,6 +96,10 @@ impl Catalog {
             _ => None,
         });
         added.collect::<BTreeSet<_>>().into_iter().try_for_each(|alias| changed.check_alias(alias))?;
+        changed.touch_aliases(changes.iter().filter_map(|change| match change {
+            NameChange::AddAlias { name, .. } | NameChange::RemoveAlias { name, .. } => Some(name),
+            _ => None,
+        }));
         Ok(changed)
     }
 
@@ -236,7 +240,8 @@ impl Catalog {
         });
     }
 
-    /// Takes from another history the aliases and data streams of the indices that only it had.
+    /// Takes from another history the aliases and data streams of the indices that only it had, and the aliases that
+    /// it changed later.
     pub(super) fn absorb_names(&mut self, other: &Catalog, is_new: impl Fn(&str) -> bool) {
         let mut new_streams = BTreeSet::new();
         for (name, stream) in &other.streams {
@@ -248,8 +253,19 @@ impl Catalog {
                 own.indices.splice(..0, recovered);
             }
         }
+        let mut newer = BTreeSet::new();
+        for (name, &counter) in &other.aliases_changed {
+            if self.is_behind_on(name, counter) {
+                newer.insert(name);
+                self.aliases_changed.insert(name.clone(), counter);
+                if let Some(own) = self.aliases.get_mut(name) {
+                    own.retain(|target, _| !other.knows(target));
+                }
+            }
+        }
         for (name, targets) in other.aliases.iter().filter(|(name, _)| !self.names.contains_key(*name)) {
-            for (target, alias) in targets.iter().filter(|(it, _)| is_new(it) || new_streams.contains(it)) {
+            let is_newer = newer.contains(name);
+            for (target, alias) in targets.iter().filter(|(it, _)| is_newer || is_new(it) || new_streams.contains(it)) {
                 let own = self.aliases.entry(name.clone()).or_default();
                 let has_writer = own.values().any(|alias| alias.is_write_index == Some(true));
                 let is_write_index = if has_writer { Some(false) } else { alias.is_write_index };
@@ -309,6 +325,20 @@ mod tests {
         let before = catalog(&["a", "b"]).changed(&[stream("s", &["a"]), add("x", "s", None)]).unwrap();
         let after = before.changed(&[NameChange::DeleteStream("s".into())]).unwrap();
         assert!(["a", "s", "x"].iter().all(|name| before.knows(name) && !after.knows(name)) && after.knows("b"));
+    }
+
+    #[test]
+    fn an_alias_that_moved_after_a_backup_stays_moved_however_long_the_new_history_is() {
+        let mut backup = catalog(&["a", "b"]).changed(&[add("x", "a", None)]).unwrap();
+        backup.revision.counter = 1;
+        let remove = NameChange::RemoveAlias { name: "x".into(), target: "a".into(), must_exist: true };
+        let mut lost = backup.changed(&[remove, add("x", "b", None)]).unwrap();
+        lost.revision.counter = 2;
+        backup.revision.counter = 9;
+        assert!(!backup.covers(&lost));
+        let merged = backup.merged(&lost);
+        assert!(merged.covers(&lost) && merged.covers(&backup));
+        assert_eq!(merged.aliases, lost.aliases);
     }
 
     #[test]
