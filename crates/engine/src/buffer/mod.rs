@@ -90,7 +90,7 @@ impl Buffer {
     fn add_values<'a>(&mut self, doc: DocId, values: impl Iterator<Item = (FieldId, FieldValue<'a>)>, schema: &Schema) {
         for (id, value) in values {
             match schema.mapping.fields().get(id.index()) {
-                Some(field) if field.indexed || field.doc_values => self.add_value(doc, field, value, schema),
+                Some(field) if field.is_recorded() => self.add_value(doc, field, value, schema),
                 Some(_) => {}
                 None => self.add_metadata(doc, id, value),
             }

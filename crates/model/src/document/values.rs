@@ -158,7 +158,8 @@ impl<'a> Recorder<'a> {
                 StoredValue::Number(kind.encode_scalar(value, self.coerces(field)).map_err(misfit)?)
             }
             FieldKind::Ip => self.keep_term(&parse_ip(text).map_err(misfit)?),
-            FieldKind::Binary if !field.doc_values => return Ok(()),
+            // Only its presence is kept, for `exists`.
+            FieldKind::Binary if !field.doc_values => self.keep_term(&[0]),
             FieldKind::Binary => self.keep_term(&parse_binary(text).map_err(misfit)?),
             FieldKind::RankFeature { .. } if self.values_of(field).iter().any(|(id, _)| *id == field.id) => {
                 return Err(unfit(field, "it takes one value in each document"));

@@ -173,6 +173,11 @@ impl Field {
         self.indexed || (self.doc_values && !matches!(self.kind, FieldKind::Text | FieldKind::Binary))
     }
 
+    /// Whether segments say which documents have it.
+    pub fn is_recorded(&self) -> bool {
+        self.indexed || self.doc_values || self.kind == FieldKind::Binary
+    }
+
     pub fn is_flattened(&self) -> bool {
         matches!(self.form, Form::Flattened { .. })
     }

@@ -225,8 +225,7 @@ impl<'a> Translator<'a> {
                 self.shard.schema.mapping.fields_within(pattern).into_iter().map(FieldRef::Mapped).collect()
             }
         };
-        let is_recorded = |field: &FieldRef| field.indexed || field.doc_values || field.kind == FieldKind::Binary;
-        let fields: Vec<_> = fields.into_iter().filter(is_recorded).collect();
+        let fields: Vec<_> = fields.into_iter().filter(|field| field.is_recorded()).collect();
         self.count(fields.len())?;
         Ok(if fields.is_empty() { Clause::Nothing } else { Clause::Filter(Filter::Exists(fields)) })
     }
