@@ -80,7 +80,8 @@ impl Vault {
         loop {
             let named = named_in(&states.borrow_and_update().clone());
             let is_complete = || named.iter().all(|id| self.entries.borrow().contains_key(id));
-            if !named.is_empty() && !(has_reconciled && is_complete()) {
+            let is_settled = named.is_empty() || (has_reconciled && is_complete());
+            if !is_settled {
                 match self.reconcile(&named, None).await {
                     Ok(()) => has_reconciled = true,
                     Err(error) => tracing::warn!(%error, "cannot fetch the hashes of credentials"),

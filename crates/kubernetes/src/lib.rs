@@ -1,5 +1,7 @@
 //! Skerry's resource types, and the Lease and state store in the Kubernetes API.
 
+#![allow(clippy::duplicated_attributes, reason = "two printed columns may have the same type")]
+
 mod schemas;
 mod search_cluster;
 mod search_config;

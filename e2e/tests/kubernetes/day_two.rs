@@ -17,7 +17,8 @@ fn scaling_rolling_and_rotating_fail_no_request() {
     let cluster = Cluster::start("day-two");
     History::create_index(&cluster.connect(), "history");
     let history = History::through_service(&cluster, Load::patient("history"));
-    let steps: [(&str, fn(&Cluster)); 6] = [
+    type Step = fn(&Cluster);
+    let steps: [(&str, Step); 6] = [
         ("3 to 4 pods", grow),
         ("4 to 2 pods", shrink),
         ("a change of resources", change_resources),

@@ -178,7 +178,7 @@ impl<'a> Buckets<'a> {
 }
 
 /// Drops the documents of buckets that were not chosen, and replaces `places` with the places of the others.
-fn keep_chosen(place_of: &[u32], docs: &mut Vec<Doc>, numbers: &mut Vec<u32>, places: &mut Vec<u32>) {
+fn keep_chosen(place_of: &[u32], docs: &mut Vec<Doc>, numbers: &mut [u32], places: &mut Vec<u32>) {
     places.resize(docs.len(), 0);
     let mut kept = 0;
     for index in 0..docs.len() {

@@ -16,6 +16,7 @@ const MAX_ADJACENCY_FILTERS: usize = 100;
 const MAX_KEY_PARTS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "it is always boxed")]
 pub enum Bucketing {
     /// `terms`, `multi_terms` and the geo grids.
     Terms(TermsAggregation),

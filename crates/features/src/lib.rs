@@ -1,1 +1,0 @@
-//! Depends on every library, so that building one crate beside it reuses the whole workspace's build.
