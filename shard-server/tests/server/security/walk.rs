@@ -103,7 +103,8 @@ fn bodies(scroll: &Value, point_in_time: &Value) -> Vec<String> {
 /// The parameters without which some endpoints do nothing.
 fn query_for(route: &str) -> &'static str {
     let needs = [
-        ("tasks", "?detailed"),
+        ("/_tasks", "?detailed"),
+        ("/tasks", "?detailed"),
         ("_nodes/stats", "?level=shards"),
         ("_pit", "?keep_alive=1m"),
         ("_field_caps", "?fields=*"),
