@@ -240,6 +240,7 @@ impl Route {
             "{index}" => !segment.starts_with('_') || segment.split([',', '%']).next() == Some("_all"),
             "{user}" => !segment.starts_with('_'),
             "{nodes}" | "{sections}" => !matches!(segment, "stats" | "usage" | "hot_threads"),
+            "{id}" if self.segments[0] == "_ingest" => segment != "_simulate",
             "{id}" | "{names}" | "{figures}" => true,
             literal => literal == segment,
         };
