@@ -18,6 +18,7 @@ use crate::tools::{command, try_run, wait_for};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
+const UNSENT: &str = "not sent: ";
 const DOCUMENTS_PER_BULK: usize = 5000;
 
 /// A row of `_cat/shards`.
@@ -91,7 +92,8 @@ impl Connection {
             let response = request.header("content-type", "application/json").body(body.to_owned()).send().await?;
             reqwest::Result::Ok((response.status().as_u16(), response.json().await?))
         };
-        self.runtime.block_on(exchange).map_err(|error| format!("{error:?}"))
+        let describe = |error: reqwest::Error| format!("{}{error:?}", if error.is_connect() { UNSENT } else { "" });
+        self.runtime.block_on(exchange).map_err(describe)
     }
 
     /// The certificate that the node shows, as DER.
@@ -113,9 +115,23 @@ impl Connection {
         }
     }
 
+    /// Tries again while it cannot connect, since a Service follows its pods with a delay.
     #[track_caller]
     pub fn call(&self, request: &str, body: &str) -> Value {
-        self.try_call(request, body).unwrap_or_else(|error| panic!("{request}: {error}"))
+        let answer = wait_for("a connection", || match self.try_call(request, body) {
+            Err(error) if error.starts_with(UNSENT) => Err(error),
+            answer => Ok(answer),
+        });
+        answer.unwrap_or_else(|error| panic!("{request}: {error}"))
+    }
+
+    /// Waits until a request is answered with this status.
+    #[track_caller]
+    pub fn await_status(&self, request: &str, expected: u16) {
+        wait_for(&format!("{request} to answer {expected}"), || {
+            let (status, answer) = self.send(request, "")?;
+            if status == expected { Ok(()) } else { Err(format!("{status} {answer}")) }
+        });
     }
 
     /// Calls a method with `grpcurl`, which learns the schema by reflection.

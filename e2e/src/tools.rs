@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 /// Far above what any step takes, so that a busy machine fails no test.
-const PATIENCE: Duration = Duration::from_secs(150);
+const PATIENCE: Duration = Duration::from_secs(240);
 const POLL_INTERVAL: Duration = Duration::from_millis(700);
 
 pub fn setting(name: &str) -> String {

@@ -58,7 +58,8 @@ fn shrink(cluster: &Cluster) {
     let throttle = |rate| json!({ "persistent": { "indices.recovery.max_bytes_per_sec": rate } }).to_string();
     service.call("PUT /_cluster/settings", &throttle(json!("20kb")));
     cluster.edit_pool("replicas", json!(2));
-    cluster.await_reason(DEMO, "Draining");
+    let generation = cluster.get(DEMO)["metadata"]["generation"].take();
+    cluster.kubectl(&format!("wait {DEMO} --for=jsonpath={{.status.observedGeneration}}={generation} --timeout=120s"));
     operator::kill();
     service.call("PUT /_cluster/settings", &throttle(json!(null)));
     cluster.await_reason(DEMO, "Ready");
@@ -67,8 +68,9 @@ fn shrink(cluster: &Cluster) {
 }
 
 fn change_resources(cluster: &Cluster) {
+    let before = identities(cluster);
     cluster.edit_pool("resources", json!({ "requests": { "cpu": "20m" } }));
-    cluster.await_reason(DEMO, "PodsNotReady");
+    wait_for("the first pod to go", || if identities(cluster) == before { Err("none has".into()) } else { Ok(()) });
     operator::kill();
     cluster.await_reason(DEMO, "Ready");
     assert!(cluster.pods("/spec/containers/0/resources/requests/cpu").values().all(|cpu| cpu == "20m"));

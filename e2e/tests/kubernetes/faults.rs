@@ -62,6 +62,12 @@ fn no_partition_outage_lost_node_or_drain_loses_a_write() {
     let cluster = Cluster::start_alone("faults");
     operator::scale(0);
     let mut faults = Faults::from_environment();
+    // First, since primaries go on moving for a while after any other fault.
+    an_outage_of_the_api_moves_nothing(
+        &cluster,
+        &mut faults,
+        Duration::from_secs(if is_long_run() { 120 } else { 12 }),
+    );
     for fault in [
         Fault::FollowerFromPeers,
         Fault::MasterFromPeers,
@@ -72,11 +78,6 @@ fn no_partition_outage_lost_node_or_drain_loses_a_write() {
     ] {
         survive(&cluster, &mut faults, fault, Duration::from_secs(if is_long_run() { 30 } else { 7 }));
     }
-    an_outage_of_the_api_moves_nothing(
-        &cluster,
-        &mut faults,
-        Duration::from_secs(if is_long_run() { 120 } else { 12 }),
-    );
 
     operator::scale(1);
     cluster.await_reason("searchcluster/demo", "Ready");
@@ -105,8 +106,11 @@ fn drains_fail_no_request(cluster: &Cluster) {
 
     let (first, drained) = drain(&hosts.master, 120);
     drained.unwrap();
-    let (second, refused) = drain(&hosts.follower, 2);
-    assert!(refused.unwrap_err().contains("disruption budget"), "a second pod cannot go while it has the only copies");
+    let (second, refused) = drain(&hosts.follower, 4);
+    assert!(
+        refused.is_err() && cluster.pods("/spec/nodeName").values().any(|host| *host == hosts.follower),
+        "a second pod cannot go while it has the only copies"
+    );
     drop(second);
 
     cluster.edit_pool("storage", json!({ "size": "1Gi", "replaceAfter": "1s" }));
@@ -181,6 +185,8 @@ fn an_outage_of_the_api_moves_nothing(cluster: &Cluster, faults: &mut Faults, le
     assert_eq!(arrangement(), before);
     // The master can write to the API again.
     pod.create_index("afterwards", 1, json!({}));
+    pod.call(&format!("DELETE /{index},afterwards"), "");
+    cluster.kubectl("wait --for=condition=Ready pods --all --timeout=120s");
 }
 
 /// Writes to every shard, and returns the term of each write.

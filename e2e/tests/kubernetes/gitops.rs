@@ -43,8 +43,8 @@ fn the_sidecar_sees_new_writes(cluster: &Cluster, admin: &Connection) {
 fn the_user_follows_its_secret(cluster: &Cluster) {
     let mut shipper = cluster.connect();
     shipper.login = Some("shipper:first password".into());
-    shipper.call("POST /logs-web/_doc", "{}");
-    assert_eq!(shipper.send("GET /articles/_count", "").unwrap().0, 403);
+    wait_for("the user's first write", || shipper.try_call("PUT /logs-web/_doc/1", "{}"));
+    shipper.await_status("GET /articles/_count", 403);
     cluster.put_secret("shipper", json!({ "password": "second password" }));
     cluster.kubectl(&format!("annotate {CONFIG} look=now"));
     shipper.login = Some("shipper:second password".into());
@@ -54,7 +54,11 @@ fn the_user_follows_its_secret(cluster: &Cluster) {
 }
 
 fn a_bad_mapping_is_a_condition(cluster: &Cluster, admin: &Connection) {
-    assert_eq!(admin.placement("logs-web").len(), 4, "the template gave it two primaries");
+    assert_eq!(
+        admin.call("GET /_cat/indices/logs-web?format=json", "")[0]["pri"],
+        "2",
+        "the template gave it two primaries"
+    );
     let year = |kind| json!({ "mappings": { "properties": { "year": { "type": kind } } } });
     cluster.edit(INDEX, year("lnog"));
     assert!(cluster.await_reason(INDEX, "Rejected").contains("lnog"));
@@ -125,6 +129,6 @@ fn deleting_follows_each_policy(cluster: &Cluster, admin: &Connection) {
         ("/_security/user/shipper", 404),
         ("/_component_template/timestamped", 404),
     ] {
-        assert_eq!(admin.send(&format!("GET {path}"), "").unwrap().0, status, "{path}");
+        admin.await_status(&format!("GET {path}"), status);
     }
 }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 use skerry_e2e::operator::CHART;
-use skerry_e2e::{Cluster, run};
+use skerry_e2e::{Cluster, run, wait_for};
 
 fn pool(name: &str, field: &str, value: Value) -> Value {
     json!({ "name": name, "replicas": 1, field: value })
@@ -84,12 +84,15 @@ fn one_pod_rolls_and_hands_its_shards_to_pools_that_replace_it() {
     let service = cluster.connect();
     assert_eq!(service.count("kept"), 50);
     service.call("PUT /kept/_settings", r#"{"index.routing.allocation.include._tier_preference": "data_warm"}"#);
-    skerry_e2e::wait_for("the shards to reach the warm tier", || {
+    wait_for("the shards to reach the warm tier", || {
         let copies = service.placement("kept");
         let is_warm = copies.iter().all(|copy| copy.node.as_deref() == Some("demo-warm-0"));
         if is_warm { Ok(()) } else { Err(format!("{copies:?}")) }
     });
-    assert!(!cluster.kubectl("get persistentvolumeclaims").contains("demo-all"), "the drained volume is deleted");
+    wait_for("the drained volume to be deleted", || {
+        let claims = cluster.kubectl("get persistentvolumeclaims");
+        if claims.contains("demo-all") { Err(claims) } else { Ok(()) }
+    });
 }
 
 fn has_the_zones_of_its_hosts(cluster: &Cluster) {

@@ -40,7 +40,7 @@ fn editing_the_primaries_or_the_analyzer_fails_no_request() {
     history.expect_unnoticed("3 to 5 to 2 to 7 primaries, and a new analyzer");
 
     let bytes = service.call("GET /history/_stats", "")["_all"]["primaries"]["store"]["size_in_bytes"].take();
-    reach(json!({ "primaries": null, "targetShardSize": format!("{}k", bytes.as_u64().unwrap() / 10_000) }));
+    reach(json!({ "primaries": null, "targetShardSize": format!("{}k", bytes.as_u64().unwrap() / 13_000) }));
     assert!(cluster.get(INDEX)["status"]["primaries"].as_u64().unwrap() > 7);
 }
 
