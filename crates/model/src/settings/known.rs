@@ -101,7 +101,6 @@ pub(super) const WITHOUT_EFFECT: &[Known] = &[
     closed("codec", OneOf(&["default", "best_compression", "lucene_default", "zstd", "zstd_no_dict"]), "default"),
     fixed("mode", OneOf(&["standard", "logsdb"]), "standard"),
     fixed("routing_partition_size", OneOf(&["1"]), "1"),
-    fixed("sort.*", Any, ""),
     fixed("soft_deletes.enabled", Flag, ""),
     dynamic("soft_deletes.retention*", Any, ""),
     fixed("replication.type", Any, ""),

@@ -70,7 +70,8 @@ impl Opening {
     }
 
     pub fn observe(&self, summary: &Summary) {
-        if summary.is_searchable {
+        // A primary counts as started once it is in sync: a search waits the moment until its first refresh.
+        if summary.is_searchable || (summary.is_primary && summary.is_in_sync) {
             self.finished.get_or_init(|| Recovery { finished_ms: Some(wall_clock_ms()), ..self.so_far(summary) });
         }
     }
