@@ -135,11 +135,15 @@ impl Subpattern {
 
 /// Java's `Double.toString`: `5.0`, but `1.0E10`.
 pub fn java_double(number: f64) -> String {
+    if number.is_nan() {
+        return "NaN".to_owned();
+    }
     if number.is_infinite() {
         return if number > 0.0 { "Infinity" } else { "-Infinity" }.to_owned();
     }
-    if number == 0.0 || number.is_nan() || (1e-3..1e7).contains(&number.abs()) {
-        return format!("{number:?}");
+    if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
+        // Like Java, and unlike `format!`, this rounds a last digit that ties to the even one.
+        return serde_json::Value::from(number).to_string();
     }
     let text = format!("{number:E}");
     if text.contains('.') { text } else { text.replace('E', ".0E") }
@@ -167,5 +171,6 @@ mod tests {
         }
         assert!(["0.0.0", "0#", "'0"].iter().all(|pattern| DecimalFormat::parse(pattern).is_err()));
         assert_eq!([5.0, 1e7, 1.5e-4, -0.001].map(java_double), ["5.0", "1.0E7", "1.5E-4", "-0.001"]);
+        assert_eq!([f64::from(2.486_f32), f64::NAN].map(java_double), ["2.4860000610351562", "NaN"]);
     }
 }

@@ -250,6 +250,15 @@ async fn pipelines_follow_their_gap_policies() {
 }
 
 #[tokio::test]
+async fn pipelines_name_anonymous_filters_by_place_and_the_other_bucket_by_key() {
+    let server = Server::start().await;
+    server.load("things", [1, 2].map(|n| json!({"n": n}))).await;
+    let filters = json!({"filters": [{"term": {"n": 1}}], "other_bucket_key": "rest"});
+    let request = json!({"f": {"filters": filters}, "most": {"max_bucket": {"buckets_path": "f>_count"}}});
+    check(&server, "things", request, json!({"most": {"value": 1.0, "keys": ["0", "rest"]}})).await;
+}
+
+#[tokio::test]
 async fn too_much_and_nonsense_are_refused_by_name() {
     let server = Server::start().await;
     server.load("things", [json!({"n": 0}), json!({"n": 1_000_000_000_000_i64})]).await;

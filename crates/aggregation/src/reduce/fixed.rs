@@ -29,15 +29,15 @@ impl Reducer {
 
     pub(super) fn filters<'a>(
         &mut self,
-        names: impl Iterator<Item = Option<&'a String>>,
+        names: impl Iterator<Item = &'a String>,
+        is_named: bool,
         is_keyed: bool,
         node: Node,
         buckets: Vec<PartialBucket>,
     ) -> Result<Answer> {
         let buckets = names.zip(by_place(buckets)).map(|(name, bucket)| {
-            let members = name.filter(|_| !is_keyed).map(|name| member("key", name.as_str())).into_iter().collect();
-            let label = name.cloned().unwrap_or_else(|| bucket.key.as_integer().to_string());
-            self.bucket(node, bucket, Some(label), members)
+            let members = if is_named && !is_keyed { vec![member("key", name.as_str())] } else { Vec::new() };
+            self.bucket(node, bucket, Some(name.clone()), members)
         });
         Ok(Answer::of_buckets("filters", buckets.collect::<Result<_>>()?, is_keyed))
     }

@@ -154,7 +154,7 @@ impl Reducer {
             Bucketing::Ranges(ranges) => self.ranges(ranges, node, partial.buckets)?,
             Bucketing::Filters { filters, is_named, is_keyed, other_key } => {
                 let names = filters.iter().map(|(name, _)| name).chain(other_key);
-                self.filters(names.map(|name| is_named.then_some(name)), *is_keyed, node, partial.buckets)?
+                self.filters(names, *is_named, *is_keyed, node, partial.buckets)?
             }
             Bucketing::AdjacencyMatrix { filters, separator } => {
                 self.adjacency_matrix(filters, separator, node, partial.buckets)?

@@ -33,7 +33,7 @@ pub enum Bucketing {
     },
     Ranges(RangesAggregation),
     Composite(Composite),
-    /// Named filters are sorted by name, and anonymous ones have an empty name.
+    /// Named filters are sorted by name, and anonymous ones are named by their places.
     Filters {
         filters: Vec<(String, Query)>,
         is_named: bool,
@@ -406,7 +406,8 @@ fn parse_filters(options: &mut Options) -> Result<Bucketing, ApiError> {
     } else {
         given
             .elements()
-            .map(|filter| Ok((String::new(), Query::parse(filter.value)?)))
+            .enumerate()
+            .map(|(place, filter)| Ok((place.to_string(), Query::parse(filter.value)?)))
             .collect::<Result<_, ApiError>>()?
     };
     if !(1..=MAX_BUCKETS).contains(&filters.len()) {

@@ -114,7 +114,9 @@ impl<'a> Translator<'a> {
             Target::Id | Target::Index => return Err(cannot_plan("[_id] and [_index] take no fuzzy queries")),
         };
         self.count(1)?;
-        let fuzzy = Fuzzy::new(&self.normalized(&field, word), fuzziness.edits(word), options)?;
+        // As in Lucene, the empty word is like no other, however short.
+        let edits = if word.is_empty() { 0 } else { fuzziness.edits(word) };
+        let fuzzy = Fuzzy::new(&self.normalized(&field, word), edits, options)?;
         let rewrite = options.rewrite.unwrap_or(Rewrite::TopBlended(options.max_expansions));
         let terms =
             self.expand(&field, most_terms(rewrite), |reader| fuzzy.scan(reader), |term| fuzzy.likeness(term))?;

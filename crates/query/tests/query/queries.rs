@@ -42,6 +42,7 @@ fn each_query_finds_its_documents() {
     let shard = shard_of(0..4);
     for (query, expected) in [
         (json!({"match": {"title": {"query": "quikc brwon", "fuzziness": "AUTO", "operator": "and"}}}), &[0][..]),
+        (json!({"fuzzy": {"title": {"value": "", "fuzziness": 2}}}), &[]),
         (json!({"match": {"title": {"query": "ny", "analyzer": "places"}}}), &[1, 2]),
         (json!({"match": {"title": {"query": "!", "zero_terms_query": "all"}}}), &[0, 1, 2, 3]),
         (json!({"match": {"year": {"query": "soon", "lenient": true}}}), &[]),
