@@ -7,11 +7,13 @@ import argparse
 import json
 import sys
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 
 from .compare import Comparison, Difference
 from .corpus import Body, Corpus, Dice, Json
+from .detours import DETOURS
 from .searches import Searches
 from .server import Server
 from .shrink import shrink
@@ -56,7 +58,20 @@ class Round:
     def compare(self, parameters: str, request: Body) -> set[str]:
         """Returns what was explained, or raises what was not."""
         path = f"/{self.index}/_search?{parameters}"
-        (our_status, ours), (status, theirs) = (side.send("POST", path, request) for side in (self.skerry, self.peer))
+        ours = self.skerry.send("POST", path, request)
+        try:
+            return self.judge(request, ours, self.peer.send("POST", path, request))
+        except Difference:
+            for detour in DETOURS:
+                if (reworded := detour.reword(request)) != request:
+                    status, theirs = self.peer.send("POST", path, reworded)
+                    if status == HTTPStatus.OK:
+                        with suppress(Difference):
+                            return self.judge(request, ours, (status, detour.restore(theirs))) | {detour.reason}
+            raise
+
+    def judge(self, request: Body, our_reply: tuple[int, Body], their_reply: tuple[int, Body]) -> set[str]:
+        (our_status, ours), (status, theirs) = our_reply, their_reply
         if our_status == status == HTTPStatus.OK:
             comparison = Comparison(request, self.corpus.has_deletes)
             comparison.answers(ours, theirs)
@@ -65,6 +80,8 @@ class Round:
             return {"both refuse the request"}
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR > our_status:
             return {"the peer fails with a 5xx, so nothing is compared"}
+        if our_status == HTTPStatus.OK and "Unsupported sort mode: MEDIAN" in str(theirs.get("error")):
+            return {"the peer cannot sort by the median of nested values, so nothing is compared"}
         raise Difference(f"status {our_status} {status}", ours.get("error"), theirs.get("error"))
 
     def difference(self, parameters: str, request: Body) -> Difference | None:

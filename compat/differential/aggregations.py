@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .corpus import DATES, INTEGERS, KEYWORDS, NUMBERS, SCALARS, ZONES, Body, Json
+from .corpus import DATES, INTEGERS, KEYWORDS, NUMBERS, OFFSETS_MS, SCALARS, ZONES, Body, Json
 from .queries import Queries
 
 STATISTICS = ("min", "max", "sum", "avg")
@@ -161,7 +161,7 @@ class Aggregations:
             {"calendar_interval": self.dice.choice(calendar)}, {"fixed_interval": self.dice.choice(fixed)}
         )
         options = self.dice.some(0.5, time_zone=ZONES) | self.dice.some(
-            0.15, offset=("+6h", "-15m"), format=DATE_FORMATS
+            0.15, offset=tuple(OFFSETS_MS), format=DATE_FORMATS
         )
         return {"field": self.dice.choice(DATES), **interval, **options}
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from .corpus import Body, Json
+from .corpus import OFFSETS_MS, Body, Json
 
 SCORE_TOLERANCE = 1e-4
 # Up to this many documents, the peer's t-digest keeps every value.
@@ -78,8 +78,24 @@ class Comparison:
             if name.startswith("ip_range#") and documents == 0 and not theirs[name]["buckets"]:
                 self.explained["the peer lists no address ranges within an empty bucket"] += 1
                 continue
+            if name.startswith("date_histogram#") and documents == 0 and self.is_offset_twice(ours, theirs, name):
+                self.explained["the peer offsets extended bounds twice within an empty bucket"] += 1
+                continue
             self.values(ours.get(name, "(absent)"), theirs.get(name, "(absent)"), f"{path}.{name}", documents)
         return None
+
+    def is_offset_twice(self, ours: Body, theirs: Body, name: str) -> bool:
+        """Whether two empty histograms start alike, and the peer's later keys are off by an offset of the request."""
+        if name not in ours or name not in theirs:
+            return False
+        mine, other = (keys_and_counts(side[name]["buckets"]) for side in (ours, theirs))
+        offsets = [millis for text, millis in OFFSETS_MS.items() if f"'offset': '{text}'" in str(self.request)]
+        shifted = (mine[:1] + [(key + offset, count) for key, count in mine[1:]] for offset in offsets)
+        return mine != other and other in shifted
+
+
+def keys_and_counts(buckets: Json) -> list[tuple[int, int]]:
+    return [(one["key"], one["doc_count"]) for one in (buckets.values() if isinstance(buckets, dict) else buckets)]
 
 
 RENAMED = re.compile(r"^(?:umrareterms|sterms)(#.*)")

@@ -26,6 +26,7 @@ INTEGERS = ("count", "size")
 FRACTIONS = ("price", "ratio")
 NUMBERS = INTEGERS + FRACTIONS
 DATES = ("when", "seen")
+OFFSETS_MS = {"+6h": 21_600_000, "-15m": -900_000}
 SCALARS = (*KEYWORDS, *NUMBERS, *DATES, "flag", "ip")
 
 
