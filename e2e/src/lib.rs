@@ -1,6 +1,7 @@
 //! What the tests on a real Kubernetes share. They drive it as a user does, with `kubectl` and `helm`, and any step
 //! that goes wrong panics. `e2e/README.md` says how to run them.
 
+pub mod browser;
 mod cluster;
 mod connection;
 mod faults;

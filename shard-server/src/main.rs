@@ -2,25 +2,23 @@
 
 mod demo;
 mod grpc;
+mod logging;
 mod rest;
 mod serve;
 mod work;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use clap::{Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
 
 #[derive(Parser)]
 #[command(name = "skerry", version, about)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// What to log, as in `debug` or `info,skerry_node=trace` [default: info; warn for demo]
-    #[arg(long, env = "SKERRY_LOG", global = true, value_name = "FILTER")]
-    log: Option<String>,
+    #[command(flatten)]
+    logging: logging::Flags,
 }
 
 #[derive(Subcommand)]
@@ -48,15 +46,10 @@ async fn main() -> ExitCode {
     })
 }
 
-async fn run(Cli { command, log }: Cli) -> Result<ExitCode> {
+async fn run(Cli { command, logging }: Cli) -> Result<ExitCode> {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is the provider that kube uses")]
     rustls::crypto::ring::default_provider().install_default().map_err(|_| anyhow!("TLS was set up twice"))?;
-    let default_level = if matches!(command, Command::Serve(_)) { "info" } else { "warn" };
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_new(log.as_deref().unwrap_or(default_level))?)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
+    logging.start(if matches!(command, Command::Serve(_)) { "info" } else { "warn" })?;
 
     match command {
         Command::Serve(flags) => serve::Server::start(flags).await?.run_until_signal().await?,

@@ -12,6 +12,10 @@ pub enum Privilege {
     Pipelines,
     ReadLifecycles,
     Lifecycles,
+    ReadSnapshots,
+    TakeSnapshots,
+    ReadSnapshotPolicies,
+    SnapshotPolicies,
     ReadSecurity,
     ManageSecurity,
     AllKeys,
@@ -21,33 +25,30 @@ pub enum Privilege {
 /// Each name with what it grants.
 pub(crate) type Names<T> = &'static [(&'static str, &'static [T])];
 
+#[rustfmt::skip]
 pub(crate) const CLUSTER_NAMES: Names<Privilege> = {
     use Privilege::*;
     &[
         ("none", &[]),
         ("monitor", &[Monitor]),
         ("manage_index_templates", &[Templates]),
-        ("manage", &[Monitor, Manage, Templates, ReadPipelines, Pipelines, ReadLifecycles, Lifecycles]),
+        ("manage", &[
+            Monitor, Manage, Templates, ReadPipelines, Pipelines, ReadLifecycles, Lifecycles,
+            ReadSnapshots, TakeSnapshots, ReadSnapshotPolicies, SnapshotPolicies,
+        ]),
         ("manage_own_api_key", &[OwnKeys]),
         ("manage_api_key", &[AllKeys, OwnKeys]),
         ("read_security", &[ReadSecurity]),
         ("manage_security", &[ReadSecurity, ManageSecurity, AllKeys, OwnKeys]),
-        (
-            "all",
-            &[
-                Monitor,
-                Manage,
-                Templates,
-                ReadPipelines,
-                Pipelines,
-                ReadLifecycles,
-                Lifecycles,
-                ReadSecurity,
-                ManageSecurity,
-                AllKeys,
-                OwnKeys,
-            ],
-        ),
+        ("all", &[
+            Monitor, Manage, Templates, ReadPipelines, Pipelines, ReadLifecycles, Lifecycles,
+            ReadSnapshots, TakeSnapshots, ReadSnapshotPolicies, SnapshotPolicies,
+            ReadSecurity, ManageSecurity, AllKeys, OwnKeys,
+        ]),
+        ("monitor_snapshot", &[ReadSnapshots]),
+        ("create_snapshot", &[ReadSnapshots, TakeSnapshots]),
+        ("read_slm", &[ReadSnapshotPolicies]),
+        ("manage_slm", &[ReadSnapshotPolicies, SnapshotPolicies]),
         ("read_ilm", &[ReadLifecycles]),
         ("manage_ilm", &[ReadLifecycles, Lifecycles]),
         ("read_pipeline", &[ReadPipelines]),

@@ -9,7 +9,7 @@ use skerry_model::settings::IndexSettings;
 use skerry_model::{IndexUuid, LayoutId, NodeId, ShardId};
 
 use crate::reshard::ReshardCommand;
-use crate::state::{NameChange, Origin, Replacing, ResourceKind, SettingsUpdate, ShardChange};
+use crate::state::{FirstDocuments, NameChange, Replacing, ResourceKind, SettingsUpdate, ShardChange};
 
 /// Each command changes one record. Indices are named by UUID, so that a late command cannot touch a namesake.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,9 +20,9 @@ pub enum Command {
         settings: Box<IndexSettings>,
         mapping: Box<Mapping>,
         created_ms: u64,
-        /// Made in the same step that names the index.
+        /// Made in the same step that names the index. If they delete the index that has the name, it is replaced.
         changes: Vec<NameChange>,
-        origin: Option<Origin>,
+        documents: Option<FirstDocuments>,
     },
     /// All of them, or none.
     ChangeNames(Vec<NameChange>),

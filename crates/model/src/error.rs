@@ -142,6 +142,14 @@ pub enum ErrorKind {
     DocumentMissing,
     ResourceNotFound,
     SearchContextMissing,
+    RepositoryMissing,
+    /// A repository cannot be reached, or what it holds is damaged.
+    Repository,
+    SnapshotMissing,
+    InvalidSnapshotName,
+    /// A restore needs the snapshot or the repository.
+    SnapshotInUse,
+    SnapshotRestore,
     VersionConflict,
     TooLarge,
     /// The node is overloaded. Nothing was done, and the client should try again later.
@@ -223,6 +231,12 @@ impl ErrorKind {
             Self::DocumentMissing => (404, NotFound, "document_missing_exception"),
             Self::ResourceNotFound => (404, NotFound, "resource_not_found_exception"),
             Self::SearchContextMissing => (404, NotFound, "search_context_missing_exception"),
+            Self::RepositoryMissing => (404, NotFound, "repository_missing_exception"),
+            Self::Repository => (500, Internal, "repository_exception"),
+            Self::SnapshotMissing => (404, NotFound, "snapshot_missing_exception"),
+            Self::InvalidSnapshotName => (400, InvalidArgument, "invalid_snapshot_name_exception"),
+            Self::SnapshotInUse => (409, Aborted, "concurrent_snapshot_execution_exception"),
+            Self::SnapshotRestore => (400, InvalidArgument, "snapshot_restore_exception"),
             Self::VersionConflict => (409, Aborted, "version_conflict_engine_exception"),
             Self::TooLarge => (413, ResourceExhausted, "content_too_long_exception"),
             Self::Rejected => (429, ResourceExhausted, "es_rejected_execution_exception"),

@@ -84,6 +84,10 @@ random_id! {
     IndexUuid(u128)
 }
 random_id! {
+    /// One snapshot in a repository. A name can be reused; this cannot.
+    SnapshotId(u128)
+}
+random_id! {
     /// One incarnation of a shard copy. A copy that is rebuilt from nothing gets a new one.
     CopyId(u64)
 }

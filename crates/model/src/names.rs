@@ -10,8 +10,7 @@ const FORBIDDEN_IN_INDEX_NAMES: [char; 12] = ['\\', '/', '*', '?', '"', '<', '>'
 
 /// Checks the name of an index that is to be created.
 pub fn validate_index_name(name: &str) -> Result<(), ApiError> {
-    let fault = fault_in(name).or_else(|| (name.to_lowercase() != name).then(|| "must be lowercase".to_owned()));
-    fault.map_or(Ok(()), |fault| {
+    fault_in_lowercase(name).map_or(Ok(()), |fault| {
         Err(ErrorKind::InvalidIndexName.because(format!("Invalid index name [{name}], {fault}")).in_index(name))
     })
 }
@@ -19,6 +18,21 @@ pub fn validate_index_name(name: &str) -> Result<(), ApiError> {
 pub fn validate_alias_name(name: &str) -> Result<(), ApiError> {
     let refusal = |fault| ErrorKind::InvalidAliasName.because(format!("Invalid alias name [{name}]: {fault}"));
     fault_in(name).map(refusal).map_or(Ok(()), Err)
+}
+
+pub fn validate_snapshot_name(name: &str) -> Result<(), ApiError> {
+    let refusal = |fault| ErrorKind::InvalidSnapshotName.because(format!("Invalid snapshot name [{name}], {fault}"));
+    fault_in_lowercase(name).map(refusal).map_or(Ok(()), Err)
+}
+
+/// Of a repository or a policy.
+pub fn validate_plain_name(name: &str) -> Result<(), ApiError> {
+    let refusal = |fault| ErrorKind::IllegalArgument.because(format!("Invalid name [{name}], {fault}"));
+    fault_in(name).map(refusal).map_or(Ok(()), Err)
+}
+
+fn fault_in_lowercase(name: &str) -> Option<String> {
+    fault_in(name).or_else(|| (name.to_lowercase() != name).then(|| "must be lowercase".to_owned()))
 }
 
 fn fault_in(name: &str) -> Option<String> {
@@ -81,6 +95,20 @@ pub fn wildcard_match(pattern: &str, text: &str) -> bool {
     let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = text.strip_prefix(prefix).and_then(|text| text.strip_suffix(suffix));
     between.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
+}
+
+/// Whether a list of names and patterns, in which a leading `-` excludes, selects a name. An empty one selects all.
+pub fn is_listed(list: &[String], name: &str) -> bool {
+    let verdict = |given: &String| match given.strip_prefix('-') {
+        Some(excluded) => wildcard_match(excluded, name).then_some(false),
+        None => (given == "_all" || wildcard_match(given, name)).then_some(true),
+    };
+    list.iter().rev().find_map(verdict).unwrap_or(list.is_empty())
+}
+
+/// Whether an entry of such a list stands for exactly one name.
+pub fn is_explicit(given: &str) -> bool {
+    given != "_all" && !given.contains('*') && !given.starts_with('-')
 }
 
 #[cfg(test)]

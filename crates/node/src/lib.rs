@@ -8,6 +8,7 @@ mod lifecycle;
 mod node;
 pub mod pools;
 pub mod reports;
+mod repositories;
 mod serving;
 pub mod shards;
 pub mod tasks;
@@ -19,7 +20,7 @@ pub use coordinator::{
     AliasAction, BackingChange, ByQuery, Change, Changed, Destination, IndexRoutes, NodeTasks, Permit, PlannedQuery,
     ResolvedNames, RolledOver, Rollover, RolloverCondition, SearchRoutes, StreamDescription,
 };
-pub use coordinator::{NodeVitals, Resize};
+pub use coordinator::{NodeVitals, Resize, Restored};
 pub use node::{Node, NodeConfig};
 pub use skerry_ingest::grok_patterns;
 pub use skerry_transport::{Network, Tls};

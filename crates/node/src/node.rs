@@ -1,5 +1,6 @@
 //! Starting and stopping a node. Its operations are in [`crate::coordinator`].
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -14,6 +15,7 @@ use crate::coordinator::{IdGenerator, Loads, Permit, wall_clock_ms};
 use crate::ingest::Ingester;
 use crate::pools::Pools;
 use crate::reports::About;
+use crate::repositories::Repositories;
 use crate::shards::Shards;
 use crate::tasks::Tasks;
 use crate::{identity, serving};
@@ -24,6 +26,8 @@ pub struct NodeConfig {
     pub network: Option<Network>,
     /// The node creates and locks its `data_dir`.
     pub control: ControlConfig,
+    /// The directory that file repositories must stay inside. Without one they are refused.
+    pub snapshot_root: Option<PathBuf>,
 }
 
 /// A running node, which coordinates any request for the whole cluster. Cheap to clone.
@@ -40,6 +44,7 @@ pub(crate) struct Parts {
     pub ids: IdGenerator,
     pub loads: Loads,
     pub tasks: Arc<Tasks>,
+    pub repositories: Repositories,
     shards: Shards,
     /// Let go at shutdown, however many handles remain.
     held: Mutex<Option<(DirectoryLock, AbortOnDropHandle<()>)>>,
@@ -48,7 +53,7 @@ pub(crate) struct Parts {
 impl Node {
     /// Returns once the node can take requests. A member goes on to join its cluster in the background.
     pub async fn start(config: NodeConfig) -> Result<Self, ApiError> {
-        let NodeConfig { cluster_name, network, control } = config;
+        let NodeConfig { cluster_name, network, control, snapshot_root } = config;
         let (data_dir, node_name) = (control.data_dir.clone(), control.node_name.clone());
         let (directory, cluster) = (data_dir.clone(), control.stores.is_some().then(|| cluster_name.clone()));
         let (id, lock) = spawn_blocking(move || identity::claim(&directory, cluster)).await.map_err(cannot_start)??;
@@ -56,7 +61,9 @@ impl Node {
         let pools = Pools::start().map_err(cannot_start)?;
         let transport = Transport::start(&cluster_name, id, network);
         let control = Control::start(control, transport.clone()).await?;
-        let shards = Shards::start(&data_dir, control.clone(), transport.clone(), pools.clone()).await?;
+        let repositories = Repositories { root: snapshot_root };
+        let shards =
+            Shards::start(&data_dir, control.clone(), transport.clone(), pools.clone(), repositories.clone()).await?;
         let upkeep = serving::start(&transport, control.clone(), shards.clone(), pools.clone());
 
         let (ids, loads) = (IdGenerator::new(identity::random_u64()), Loads::default());
@@ -73,10 +80,12 @@ impl Node {
             ids,
             loads,
             tasks,
+            repositories,
             shards,
             held,
         });
         tokio::spawn(crate::coordinator::run_lifecycles(Arc::downgrade(&parts)));
+        tokio::spawn(crate::coordinator::run_snapshot_policies(Arc::downgrade(&parts)));
         Ok(Self(parts, None))
     }
 

@@ -215,6 +215,10 @@ impl Task {
 }
 
 impl Running {
+    pub fn id(&self) -> TaskId {
+        self.task.id
+    }
+
     pub fn spawn(mut self, work: impl Future<Output = TaskOutcome> + Send + 'static) -> Arc<Task> {
         let task = self.task.clone();
         tokio::spawn(async move {

@@ -28,7 +28,7 @@ impl Simulation {
                 mapping: Box::default(),
                 created_ms: 0,
                 changes: Vec::new(),
-                origin: None,
+                documents: None,
             },
         );
     }

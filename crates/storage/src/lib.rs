@@ -9,4 +9,4 @@ mod record;
 pub use error::{AtPath, Error, Result};
 pub use fs::{CrashingFileSystem, DirectoryLock, File, FileSystem, OsFileSystem, lock_directory};
 pub use log::{Log, LogSyncer};
-pub use record::{read_record, write_record};
+pub use record::{decode_record, encode_record, read_record, write_record};

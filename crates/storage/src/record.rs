@@ -13,19 +13,27 @@ const FORMAT: u32 = 1;
 
 /// Replaces the file atomically and durably. Its directory must exist, and only one caller may write it at a time.
 pub fn write_record<T: Serialize + ?Sized>(fs: &dyn FileSystem, path: &Path, value: &T) -> Result<()> {
-    let json = serde_json::to_string(value).map_err(io::Error::from).at(path)?;
-    replace_file(fs, path, with_checksum(&format!("{FORMAT}\n{json}\n")).as_bytes()).map(drop)
+    replace_file(fs, path, encode_record(path, value)?.as_bytes()).map(drop)
 }
 
 /// Gives `None` if there is no such file.
 pub fn read_record<T: DeserializeOwned>(fs: &dyn FileSystem, path: &Path) -> Result<Option<T>> {
-    let contents = match fs.read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        contents => contents.at(path)?,
-    };
-    let (format, json) = verified(&contents).ok_or_else(|| Error::damaged(path, "its checksum is wrong"))?;
+    match fs.read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        contents => decode_record(path, &contents.at(path)?).map(Some),
+    }
+}
+
+/// The contents of a record that is kept elsewhere. The path only names it in errors.
+pub fn encode_record<T: Serialize + ?Sized>(path: &Path, value: &T) -> Result<String> {
+    let json = serde_json::to_string(value).map_err(io::Error::from).at(path)?;
+    Ok(with_checksum(&format!("{FORMAT}\n{json}\n")))
+}
+
+pub fn decode_record<T: DeserializeOwned>(path: &Path, contents: &[u8]) -> Result<T> {
+    let (format, json) = verified(contents).ok_or_else(|| Error::damaged(path, "its checksum is wrong"))?;
     Error::check_format(path, format, FORMAT)?;
-    serde_json::from_str(json).map(Some).map_err(|error| Error::damaged(path, error))
+    serde_json::from_str(json).map_err(|error| Error::damaged(path, error))
 }
 
 fn with_checksum(body: &str) -> String {

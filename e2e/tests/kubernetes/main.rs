@@ -4,11 +4,14 @@
 
 mod chart;
 mod conformance;
+mod console;
 mod day_two;
 mod faults;
 mod gitops;
+mod logs;
 mod operator;
 mod processes;
 mod quick_start;
 mod recovery;
 mod resharding;
+mod snapshots;

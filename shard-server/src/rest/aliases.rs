@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use skerry_model::alias::Alias;
 use skerry_model::api::IndexDescription;
-use skerry_model::names::wildcard_match;
+use skerry_model::names::is_listed;
 use skerry_model::{ApiError, ErrorKind};
 use skerry_node::AliasAction;
 use skerry_node::templates::one_or_many;
@@ -116,15 +116,14 @@ async fn read(request: &mut Request) -> Result<(Reply, bool), ApiError> {
     let mut found = request.node()?.aliases(&indices).await?;
     if !patterns.is_empty() {
         found.retain(|_, aliases| {
-            aliases.retain(|name, _| is_selected(&patterns, name));
+            aliases.retain(|name, _| is_listed(&patterns, name));
             !aliases.is_empty()
         });
     }
     let names: BTreeSet<_> = found.values().flat_map(|aliases| aliases.keys()).collect();
     let is_missing = |name: &&String| !name.contains('*') && *name != "_all" && !names.contains(name);
     let is_exclusion = |at: usize| patterns[at].starts_with('-') && patterns[..at].iter().any(|it| it.contains('*'));
-    let asked =
-        patterns.iter().enumerate().filter(|&(at, name)| !is_exclusion(at) && is_selected(&patterns[at..], name));
+    let asked = patterns.iter().enumerate().filter(|&(at, name)| !is_exclusion(at) && is_listed(&patterns[at..], name));
     let mut missing: Vec<_> = asked.map(|(_, name)| name).filter(is_missing).map(String::as_str).collect();
     missing.extend(patterns.first().filter(|first| first.starts_with('-') && is_missing(first)).map(String::as_str));
     missing.sort_unstable();
@@ -137,15 +136,6 @@ async fn read(request: &mut Request) -> Result<(Reply, bool), ApiError> {
     }
     json.extend(found.iter().map(|(index, aliases)| (index.clone(), json!({ "aliases": aliases }))));
     Ok((Reply::json(&json.into()).with_status(if missing.is_empty() { 200 } else { 404 }), !names.is_empty()))
-}
-
-/// The last pattern that matches decides. One that starts with a minus excludes.
-pub fn is_selected(patterns: &[String], name: &str) -> bool {
-    let verdict = |pattern: &String| match pattern.strip_prefix('-') {
-        Some(excluded) => wildcard_match(excluded, name).then_some(false),
-        None => (pattern == "_all" || wildcard_match(pattern, name)).then_some(true),
-    };
-    patterns.iter().rev().find_map(verdict).unwrap_or(patterns.is_empty())
 }
 
 pub async fn resolve(mut request: Request) -> Result<Reply, ApiError> {

@@ -234,3 +234,9 @@ pub async fn reroute(mut request: Request) -> Result<Reply, ApiError> {
     }
     Ok(Reply::json(&json))
 }
+
+/// Monitoring tools ask for the remote clusters, of which Skerry has none.
+pub async fn remotes(request: Request) -> Result<Reply, ApiError> {
+    request.node()?;
+    Ok(Reply::json(&json!({})))
+}

@@ -80,8 +80,8 @@ fn recovery_json(copy: &CopyReport, Recovery { source, started_ms, finished_ms, 
             "files": { "total": files.files, "reused": reused.files, "recovered": files.files - reused.files },
         },
     });
-    // Only what is copied from a peer is throttled.
-    if source != RecoverySource::Peer {
+    // Only what is copied from elsewhere is throttled.
+    if matches!(source, RecoverySource::EmptyStore | RecoverySource::ExistingStore) {
         json["index"]["source_throttle_time_in_millis"] = 0.into();
         json["index"]["target_throttle_time_in_millis"] = 0.into();
     }

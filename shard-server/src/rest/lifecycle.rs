@@ -37,15 +37,23 @@ pub async fn remove(mut request: Request) -> Result<Reply, ApiError> {
     Ok(Reply::json(&json!({"has_failures": false, "failed_indexes": []})))
 }
 
-pub async fn set_running<const RUNS: bool>(mut request: Request) -> Result<Reply, ApiError> {
-    let persistent = vec![("indices.lifecycle.enabled".to_owned(), (!RUNS).then(|| "false".to_owned()))];
+pub async fn set_running<const RUNS: bool>(request: Request) -> Result<Reply, ApiError> {
+    switch(request, "indices.lifecycle.enabled", RUNS).await
+}
+
+/// Changes a cluster setting that is true by default.
+pub async fn switch(mut request: Request, setting: &str, is_on: bool) -> Result<Reply, ApiError> {
+    let persistent = vec![(setting.to_owned(), (!is_on).then(|| "false".to_owned()))];
     let (update, timeout) = (SettingsUpdate { persistent, transient: Vec::new() }, request.change_timeout()?);
     request.node()?.put_cluster_settings(update, timeout).await.map(Reply::acknowledged)
 }
 
 pub async fn status(request: Request) -> Result<Reply, ApiError> {
-    let runs = request.node()?.cluster_settings().await?.effective().runs_lifecycles;
-    Ok(Reply::json(&json!({"operation_mode": if runs { "RUNNING" } else { "STOPPED" }})))
+    Ok(operation_mode(request.node()?.cluster_settings().await?.effective().runs_lifecycles))
+}
+
+pub fn operation_mode(runs: bool) -> Reply {
+    Reply::json(&json!({"operation_mode": if runs { "RUNNING" } else { "STOPPED" }}))
 }
 
 /// Skerry needs no licence. Shippers start only if they find an active one, and `basic` is the kind that is free.
@@ -63,7 +71,7 @@ pub async fn license(mut request: Request) -> Result<Reply, ApiError> {
     let mut json = json!({ "license": license });
     if request.first_segment() == "_xpack" {
         let feature = |has| json!({"available": has, "enabled": has});
-        json["features"] = json!({"ilm": feature(true), "data_streams": feature(true), "monitoring": feature(false), "ml": feature(false)});
+        json["features"] = json!({"ilm": feature(true), "slm": feature(true), "data_streams": feature(true), "monitoring": feature(false), "ml": feature(false)});
     }
     Ok(Reply::json(&json))
 }

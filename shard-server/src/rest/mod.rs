@@ -1,7 +1,6 @@
 //! The REST API. A request is checked for access, matched in [`routes`], and parsed by its handler into one call on
 //! the node.
 
-mod absent;
 mod aliases;
 mod analyze;
 mod body;
@@ -9,6 +8,7 @@ mod bulk;
 mod by_query;
 mod cat;
 mod cluster;
+mod console;
 mod copies;
 mod disruption;
 mod documents;
@@ -28,6 +28,7 @@ mod resharding;
 mod routes;
 mod search;
 mod security;
+mod snapshots;
 mod state;
 mod stats;
 mod streams;

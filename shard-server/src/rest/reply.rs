@@ -18,7 +18,7 @@ pub struct Reply {
     pub status: u16,
     body: Vec<u8>,
     is_json: bool,
-    header: Option<(HeaderName, String)>,
+    headers: Vec<(HeaderName, String)>,
 }
 
 impl Reply {
@@ -27,7 +27,7 @@ impl Reply {
     }
 
     pub fn raw_json(body: Vec<u8>) -> Self {
-        Self { status: 200, body, is_json: true, header: None }
+        Self { status: 200, body, is_json: true, headers: Vec::new() }
     }
 
     pub fn json(value: &Value) -> Self {
@@ -63,8 +63,9 @@ impl Reply {
         Self { status, ..self }
     }
 
-    pub fn with_header(self, name: HeaderName, value: String) -> Self {
-        Self { header: Some((name, value)), ..self }
+    pub fn with_header(mut self, name: HeaderName, value: String) -> Self {
+        self.headers.push((name, value));
+        self
     }
 }
 
@@ -123,13 +124,15 @@ impl Presentation {
     }
 
     pub fn respond(&self, reply: Reply) -> Response<Full<Bytes>> {
-        let Reply { status, body, is_json, header } = self.reshaped(reply);
+        let Reply { status, body, is_json, headers } = self.reshaped(reply);
         let mut response = Response::new(Full::from(body));
         *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let content_type = if is_json { self.json_type } else { "text/plain; charset=UTF-8" };
         response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
-        if let Some((name, Ok(value))) = header.map(|(name, value)| (name, HeaderValue::try_from(value))) {
-            response.headers_mut().insert(name, value);
+        for (name, value) in headers {
+            if let Ok(value) = HeaderValue::try_from(value) {
+                response.headers_mut().insert(name, value);
+            }
         }
         response
     }

@@ -7,6 +7,7 @@ use http::{Method, header};
 use percent_encoding::percent_decode_str;
 use skerry_access::Privilege::{Lifecycles, Pipelines, ReadLifecycles, ReadPipelines};
 use skerry_access::Privilege::{Manage, ManageSecurity, Monitor, OwnKeys, ReadSecurity, Templates};
+use skerry_access::Privilege::{ReadSnapshotPolicies, ReadSnapshots, SnapshotPolicies, TakeSnapshots};
 use skerry_access::Rule::{self, Anyone, Cluster, Everywhere, Indices};
 use skerry_model::{ApiError, ErrorKind};
 
@@ -108,6 +109,27 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET "/_ilm/status" => lifecycle::status: Cluster(ReadLifecycles),
         GET "/_license" "/_xpack" => lifecycle::license: Cluster(Monitor),
 
+        PUT | POST "/_snapshot/{repository}" => snapshots::put_repository: Everywhere(Manage),
+        GET "/_snapshot" "/_snapshot/{repository}" => snapshots::get_repositories: Cluster(ReadSnapshots),
+        DELETE "/_snapshot/{repository}" => snapshots::delete_repositories: Cluster(Manage),
+        POST "/_snapshot/{repository}/_verify" => snapshots::verify_repository: Cluster(Manage),
+        POST "/_snapshot/{repository}/_cleanup" => snapshots::clean_up: Cluster(Manage),
+        PUT | POST "/_snapshot/{repository}/{snapshot}" => snapshots::take: Everywhere(TakeSnapshots),
+        GET "/_snapshot/{repository}/{snapshot}" => snapshots::get: Everywhere(ReadSnapshots),
+        DELETE "/_snapshot/{repository}/{snapshot}" => snapshots::delete: Everywhere(Manage),
+        GET "/_snapshot/_status" "/_snapshot/{repository}/_status" "/_snapshot/{repository}/{snapshot}/_status" => snapshots::status: Everywhere(ReadSnapshots),
+        POST "/_snapshot/{repository}/{snapshot}/_restore" => snapshots::restore: Everywhere(Manage),
+        PUT "/_snapshot/{repository}/{snapshot}/_clone/{index}" => snapshots::clone: Everywhere(Manage),
+        PUT "/_slm/policy/{id}" => snapshots::policies::put: Everywhere(SnapshotPolicies),
+        GET "/_slm/policy" "/_slm/policy/{id}" => snapshots::policies::get: Everywhere(ReadSnapshotPolicies),
+        DELETE "/_slm/policy/{id}" => snapshots::policies::delete: Cluster(SnapshotPolicies),
+        PUT | POST "/_slm/policy/{id}/_execute" => snapshots::policies::execute: Everywhere(SnapshotPolicies),
+        POST "/_slm/_execute_retention" => snapshots::policies::apply_retention: Cluster(SnapshotPolicies),
+        POST "/_slm/start" => snapshots::policies::set_running::<true>: Cluster(SnapshotPolicies),
+        POST "/_slm/stop" => snapshots::policies::set_running::<false>: Cluster(SnapshotPolicies),
+        GET "/_slm/status" => snapshots::policies::status: Cluster(ReadSnapshotPolicies),
+        GET "/_slm/stats" => snapshots::policies::stats: Cluster(ReadSnapshotPolicies),
+
         POST "/_aliases" => aliases::change: Indices,
         PUT | POST "/{index}/_alias/{names}" "/{index}/_aliases/{names}" "/_alias/{names}" "/_aliases/{names}" => aliases::put: Indices,
         PUT "/{index}/_alias" "/{index}/_aliases" "/_alias" => aliases::put: Indices,
@@ -138,7 +160,7 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET "/_nodes/stats" "/_nodes/stats/{sections}" "/_nodes/stats/{sections}/{figures}" => nodes::stats: Cluster(Monitor),
         GET "/_nodes/{nodes}/stats" "/_nodes/{nodes}/stats/{sections}" "/_nodes/{nodes}/stats/{sections}/{figures}" => nodes::stats: Cluster(Monitor),
         GET "/_skerry/metrics" => metrics::metrics: Cluster(Monitor),
-        GET "/_snapshot" "/_snapshot/_all" "/_remote/info" => absent::none: Cluster(Monitor),
+        GET "/_remote/info" => cluster::remotes: Cluster(Monitor),
         GET "/_cluster/settings" => cluster::get_settings: Cluster(Monitor),
         PUT "/_cluster/settings" => cluster::put_settings: Cluster(Manage),
         GET | POST "/_cluster/allocation/explain" => cluster::explain_allocation: Everywhere(Monitor),
@@ -168,6 +190,8 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         PUT | POST "/_security/api_key" => security::create_key: Cluster(OwnKeys),
         DELETE "/_security/api_key" => security::invalidate_keys: Cluster(OwnKeys),
 
+        GET "/_console" "/_console/{names}" => console::file: Anyone,
+
         GET "/_cat" => cat::list: Anyone,
         GET "/_cat/indices" "/_cat/indices/{index}" => cat::indices: Indices,
         GET "/_cat/shards" "/_cat/shards/{index}" => cat::shards: Indices,
@@ -183,7 +207,8 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET "/_cat/nodeattrs" => cat::node_attributes: Cluster(Monitor),
         GET "/_cat/pending_tasks" => cat::pending_tasks: Cluster(Monitor),
         GET "/_cat/plugins" => cat::plugins: Cluster(Monitor),
-        GET "/_cat/repositories" => cat::repositories: Cluster(Monitor),
+        GET "/_cat/repositories" => cat::repositories: Cluster(ReadSnapshots),
+        GET "/_cat/snapshots" "/_cat/snapshots/{repository}" => cat::snapshots: Everywhere(ReadSnapshots),
         GET "/_cat/master" => cat::master: Cluster(Monitor),
         GET "/_cat/health" => cat::health: Cluster(Monitor),
     }
@@ -237,7 +262,10 @@ impl Route {
     fn matches(&self, given: &[&str]) -> bool {
         let fits = |(&pattern, &segment): (&&str, &&str)| match pattern {
             _ if segment.is_empty() => false,
-            "{index}" => !segment.starts_with('_') || segment.split([',', '%']).next() == Some("_all"),
+            "{snapshot}" if segment == "_current" => true,
+            "{index}" | "{repository}" | "{snapshot}" => {
+                !segment.starts_with('_') || segment.split([',', '%']).next() == Some("_all")
+            }
             "{user}" => !segment.starts_with('_'),
             "{nodes}" | "{sections}" => !matches!(segment, "stats" | "usage" | "hot_threads"),
             "{id}" if self.segments[0] == "_ingest" => segment != "_simulate",
@@ -252,8 +280,8 @@ impl Route {
         for (&pattern, segment) in self.segments.iter().zip(given) {
             let part = match pattern {
                 "{index}" | "{figures}" => &mut parts.index,
-                "{id}" | "{nodes}" => &mut parts.id,
-                "{names}" | "{user}" | "{sections}" => &mut parts.names,
+                "{id}" | "{nodes}" | "{repository}" => &mut parts.id,
+                "{names}" | "{user}" | "{sections}" | "{snapshot}" => &mut parts.names,
                 _ => continue,
             };
             let not_text = |_| ErrorKind::IllegalArgument.because(format!("[{segment}] in the path is not UTF-8"));

@@ -7,11 +7,11 @@ use skerry_model::ApiError;
 use skerry_model::api::Figures;
 use skerry_node::reports::{CopyReport, IndexStats};
 
-use super::aliases::is_selected;
 use super::copies::{by_shard, routing_json};
 use super::indices::shards_json;
 use super::params::{invalid, split_list};
 use super::{Params, Reply, Request};
+use skerry_model::names::is_listed;
 
 /// How much detail `_stats` and `_cluster/health` give.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -110,7 +110,7 @@ impl Metrics {
         for (name, figures) in copies.iter().flat_map(|copy| &copy.details).flat_map(|it| &it.search_groups) {
             *groups.entry(name).or_default() += *figures;
         }
-        groups.retain(|name, _| is_selected(&self.groups, name));
+        groups.retain(|name, _| is_listed(&self.groups, name));
         if let Some(search) = json.get_mut("search").filter(|_| !groups.is_empty()) {
             search["groups"] = groups.into_iter().map(|(name, figures)| (name, searches(figures))).collect();
         }

@@ -30,6 +30,9 @@ pub struct Flags {
     /// A directory with the files username and password; needed off loopback
     #[arg(long, env = "SKERRY_CREDENTIALS_DIR", value_name = "DIR")]
     pub credentials_dir: Option<PathBuf>,
+    /// The directory that holds file repositories, which members must share [default: DATA/snapshots; for a member none]
+    #[arg(long, env = "SKERRY_SNAPSHOT_ROOT", value_name = "DIR")]
+    pub snapshot_root: Option<PathBuf>,
     /// The node's name [default: local; a member must have one]
     #[arg(long, env = "SKERRY_NODE_NAME", value_name = "NAME")]
     pub node_name: Option<String>,

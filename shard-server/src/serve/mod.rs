@@ -125,6 +125,10 @@ async fn node_config(flags: &Flags, stores: Option<Stores>) -> Result<NodeConfig
         cluster_name: member.cluster.as_deref().unwrap_or(LAPTOP_CLUSTER_NAME).to_owned(),
         network,
         control,
+        snapshot_root: flags
+            .snapshot_root
+            .clone()
+            .or_else(|| member.cluster.is_none().then(|| flags.data.join("snapshots"))),
     })
 }
 

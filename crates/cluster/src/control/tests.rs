@@ -91,7 +91,7 @@ impl Node {
             mapping,
             created_ms: 0,
             changes: vec![],
-            origin: None,
+            documents: None,
         });
     }
 

@@ -181,7 +181,7 @@ impl Placer {
             elsewhere,
             siblings: self.sizes.tally_of(index),
             wanted_copies: index.wanted_copies(),
-            starts_from_seed: index.origin.is_some(),
+            starts_from_seed: index.is_being_seeded(),
             index_name: index.name.clone(),
             settings: index.settings.clone(),
             new_copies: BTreeSet::new(),

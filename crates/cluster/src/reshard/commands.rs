@@ -99,7 +99,7 @@ impl ReshardCommand {
 }
 
 fn start(index: &mut IndexRecord, plan: &Plan, fleet: &Fleet) -> Result<(), ApiError> {
-    if index.reshard.is_some() || index.origin.is_some() {
+    if index.reshard.is_some() || index.is_being_seeded() {
         let reason = format!("index [{}] is already being resharded: wait for that, or cancel it", index.name);
         return Err(ErrorKind::ReshardInProgress.because(reason));
     }

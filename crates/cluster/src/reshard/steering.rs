@@ -26,7 +26,7 @@ impl Steering {
     /// Moves the reshard on, and says when to look again even if nothing changes.
     pub fn steer(&mut self, index: &mut IndexRecord, fleet: &Fleet) -> Option<Moment> {
         if index.layout.shards.iter().all(|shard| !shard.in_sync.is_empty()) {
-            index.origin = None;
+            (index.origin, index.restoring) = (None, None);
         }
         if index.all_shards().all(|(_, shard)| fleet.can_trust(shard)) {
             mend(index, fleet);

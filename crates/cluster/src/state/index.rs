@@ -9,7 +9,9 @@ use skerry_model::routing::Division;
 use skerry_model::settings::IndexSettings;
 use skerry_model::{IndexUuid, LayoutId, MappingVersion, ShardId, Term};
 
-use super::{Catalog, EndedReshard, Origin, RecentRequests, Reshard, Revision, Seal, ShardRecord};
+use super::{
+    Catalog, EndedReshard, FirstDocuments, Origin, RecentRequests, Reshard, Restoring, Revision, Seal, ShardRecord,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IndexRecord {
@@ -27,6 +29,9 @@ pub struct IndexRecord {
     /// Set until every shard has taken its first documents from there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    /// Likewise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restoring: Option<Restoring>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reshard: Option<Reshard>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -66,16 +71,30 @@ impl IndexRecord {
             closed: false,
             recent_requests: RecentRequests::default(),
             origin: None,
+            restoring: None,
             reshard: None,
             last_reshard: None,
         }
     }
 
-    /// Has a new record's shards start with another index's documents.
+    /// Has a new record's shards start with documents, which keep the routing that placed them.
     #[must_use]
-    pub fn made_from(mut self, origin: Option<Origin>) -> Self {
-        self.layout.routing_shards = origin.map_or(self.layout.routing_shards, |origin| origin.division.routing_shards);
-        Self { origin, ..self }
+    pub fn starting_with(mut self, documents: Option<FirstDocuments>) -> Self {
+        match documents {
+            Some(FirstDocuments::OfIndex(origin)) => {
+                (self.layout.routing_shards, self.origin) = (origin.division.routing_shards, Some(origin));
+            }
+            Some(FirstDocuments::OfSnapshot(restoring)) => {
+                (self.layout.routing_shards, self.restoring) = (restoring.routing_shards, Some(restoring));
+            }
+            None => {}
+        }
+        self
+    }
+
+    /// Whether some shard has yet to take its first documents.
+    pub fn is_being_seeded(&self) -> bool {
+        self.origin.is_some() || self.restoring.is_some()
     }
 
     pub fn as_origin(&self) -> Origin {
@@ -85,7 +104,7 @@ impl IndexRecord {
 
     /// Such a shard has one copy, which must be built before it is opened.
     pub fn awaits_seed(&self, shard: &ShardRecord) -> bool {
-        self.origin.is_some() && shard.in_sync.is_empty()
+        self.is_being_seeded() && shard.in_sync.is_empty()
     }
 
     /// The index as its reshard will leave it.
@@ -160,7 +179,7 @@ impl IndexRecord {
         Arc::ptr_eq(&self.mapping, &original.mapping)
             && Arc::ptr_eq(&self.settings, &original.settings)
             && (&self.name, &self.layout) == (&original.name, &original.layout)
-            && self.closed == original.closed
+            && (self.closed, &self.restoring) == (original.closed, &original.restoring)
             && (&self.origin, &self.reshard, &self.last_reshard)
                 == (&original.origin, &original.reshard, &original.last_reshard)
     }

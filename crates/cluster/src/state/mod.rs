@@ -23,7 +23,7 @@ pub use index::{IndexRecord, Layout};
 pub use names::{AliasTargets, DataStream, NameChange};
 pub use node::{DiskLevel, DiskUsage, NodeInfo, Presence, Role};
 pub use record::{Epoch, RecentRequests, Record, RecordKey, Revision};
-pub use reshard::{EndedReshard, Ending, Origin, Reshard, Seal, Stage};
+pub use reshard::{EndedReshard, Ending, FirstDocuments, Origin, Reshard, Restoring, Seal, Stage};
 pub use resource::{Replacing, Resource, ResourceId, ResourceKind, ResourceNames, Resources};
 pub use settings::{Allocation, ClusterSettings, Rebalance, SettingsUpdate, StoredSettings, Watermark};
 pub use shard::{CopyRecord, Failure, Primary, RetiredCopy, ShardChange, ShardRecord};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use skerry_model::routing::Division;
-use skerry_model::{IndexUuid, LayoutId, MappingVersion, ShardId};
+use skerry_model::{IndexUuid, LayoutId, MappingVersion, ShardId, SnapshotId};
 
 use super::IndexRecord;
 
@@ -49,6 +49,22 @@ impl Origin {
     pub fn shard(&self, number: u32) -> ShardId {
         ShardId { index: self.index, layout: self.layout, number }
     }
+}
+
+/// The index of a snapshot whose files an index's shards start with.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Restoring {
+    pub repository: String,
+    pub snapshot: SnapshotId,
+    pub index: IndexUuid,
+    pub routing_shards: u32,
+}
+
+/// What a new index starts with, unless it starts empty.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FirstDocuments {
+    OfIndex(Origin),
+    OfSnapshot(Restoring),
 }
 
 /// While it holds, a shard takes no request: its layout may have been replaced. Seals are ordered in time.

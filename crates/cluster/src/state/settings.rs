@@ -13,7 +13,7 @@ use super::{DiskLevel, DiskUsage};
 const GIB: u64 = 1 << 30;
 
 /// What `include_defaults` shows.
-const DEFAULTS: [(&str, &str); 21] = [
+const DEFAULTS: [(&str, &str); 22] = [
     ("action.auto_create_index", "true"),
     ("action.destructive_requires_name", "false"),
     ("cluster.routing.allocation.enable", "all"),
@@ -35,6 +35,7 @@ const DEFAULTS: [(&str, &str); 21] = [
     ("search.max_open_scroll_context", "500"),
     ("search.max_open_pit_context", "1000"),
     ("search.max_buckets", "65536"),
+    ("slm.enabled", "true"),
 ];
 
 /// The body of `PUT _cluster/settings`, by dotted names. None restores a default.
@@ -148,6 +149,7 @@ pub struct ClusterSettings {
     /// Whether deleting, closing and blocking refuse patterns.
     pub destructive_requires_name: bool,
     pub runs_lifecycles: bool,
+    pub runs_snapshot_policies: bool,
     pub lifecycle_poll_interval: Duration,
 }
 
@@ -233,6 +235,7 @@ impl Default for ClusterSettings {
             auto_create_index: "true".to_owned(),
             destructive_requires_name: false,
             runs_lifecycles: true,
+            runs_snapshot_policies: true,
             lifecycle_poll_interval: Duration::from_mins(10),
         }
     }
@@ -289,6 +292,9 @@ impl ClusterSettings {
             }
             _ if name == "indices.lifecycle.enabled" => {
                 self.runs_lifecycles = text.parse().map_err(|_| unparsable(name, text, "true or false"))?;
+            }
+            "slm.enabled" => {
+                self.runs_snapshot_policies = text.parse().map_err(|_| unparsable(name, text, "true or false"))?;
             }
             _ if name == "indices.lifecycle.poll_interval" => {
                 let interval = Some(parse_duration(name, text)?).filter(|interval| interval.as_secs() > 0);

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde_json::json;
 use skerry_analysis::Schema;
 use skerry_cluster::command::Command;
-use skerry_cluster::state::{ClusterState, DataStream, IndexRecord, NameChange, Origin};
+use skerry_cluster::state::{ClusterState, DataStream, FirstDocuments, IndexRecord, NameChange, Restoring};
 use skerry_model::alias::Aliases;
 use skerry_model::api::{CreateIndex, IndexCreated, Purpose};
 use skerry_model::mapping::Mapping;
 use skerry_model::names::{evaluate_date_math, validate_index_name, wildcard_match};
 use skerry_model::settings::{ActiveShards, IndexSettings, changes_in};
 use skerry_model::{ApiError, ErrorKind};
+use skerry_snapshot::RestoredIndex;
 
 use super::aliases::check_alias;
 use super::bulk::not_the_required;
@@ -28,7 +29,7 @@ pub(super) struct Creation {
     settings: IndexSettings,
     mapping: Mapping,
     pub changes: Vec<NameChange>,
-    origin: Option<Origin>,
+    documents: Option<FirstDocuments>,
 }
 
 impl Node {
@@ -122,7 +123,7 @@ impl Creation {
         content.overlay(own, precedence);
         let (settings, mapping) = schema_of(&content)?;
         check_awaited_copies(&settings, request.wait_for_active_shards)?;
-        Ok(Self { changes: added_aliases(content.aliases, &name)?, name, settings, mapping, origin: None })
+        Ok(Self { changes: added_aliases(content.aliases, &name)?, name, settings, mapping, documents: None })
     }
 
     /// An index that starts with another's documents. No template applies to it.
@@ -132,7 +133,19 @@ impl Creation {
         Schema::check(&copy.mapping, &settings)?;
         check_awaited_copies(&settings, request.wait_for_active_shards)?;
         let changes = added_aliases(request.aliases.clone(), &name)?;
-        Ok(Self { name, settings, mapping: Arc::unwrap_or_clone(copy.mapping), changes, origin: copy.origin })
+        Ok(Self {
+            name,
+            settings,
+            mapping: Arc::unwrap_or_clone(copy.mapping),
+            changes,
+            documents: copy.origin.map(FirstDocuments::OfIndex),
+        })
+    }
+
+    pub fn of_restored(index: RestoredIndex, from: Restoring) -> Self {
+        let RestoredIndex { name, settings, mapping, changes } = index;
+        let (mapping, documents) = (Arc::unwrap_or_clone(mapping), Some(FirstDocuments::OfSnapshot(from)));
+        Self { name, settings, mapping, changes, documents }
     }
 
     fn of_stream(state: &ClusterState, name: &str) -> Result<Self, ApiError> {
@@ -177,17 +190,24 @@ impl Creation {
         let name = name(generation);
         validate_index_name(&name)?;
         Ok((
-            Self { name, settings, mapping, changes: added_aliases(content.aliases, stream)?, origin: None },
+            Self { name, settings, mapping, changes: added_aliases(content.aliases, stream)?, documents: None },
             generation,
             template,
         ))
     }
 
-    fn into_command(self) -> Command {
-        let Self { name, settings, mapping, changes, origin } = self;
+    pub fn into_command(self) -> Command {
+        let Self { name, settings, mapping, changes, documents } = self;
         let given = settings.text("index.creation_date").and_then(|text| text.parse().ok());
         let created_ms = given.unwrap_or_else(wall_clock_ms);
-        Command::CreateIndex { name, settings: settings.into(), mapping: mapping.into(), created_ms, changes, origin }
+        Command::CreateIndex {
+            name,
+            settings: settings.into(),
+            mapping: mapping.into(),
+            created_ms,
+            changes,
+            documents,
+        }
     }
 }
 

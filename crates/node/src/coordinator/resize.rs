@@ -40,7 +40,7 @@ fn resized(source: &IndexRecord, resize: Resize, request: &CreateIndex) -> Resul
             "index [{name}] must take no writes while it is copied: set [index.blocks.write] to true"
         ));
     }
-    if source.reshard.is_some() || source.origin.is_some() {
+    if source.reshard.is_some() || source.is_being_seeded() {
         return Err(ErrorKind::ReshardInProgress.because(format!("index [{name}] is itself being built")));
     }
     if request.mappings.as_object().is_some_and(|mappings| !mappings.is_empty()) {

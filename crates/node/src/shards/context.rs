@@ -20,9 +20,13 @@ use tokio_util::task::TaskTracker;
 
 use super::directory::Directories;
 use super::lending::Loans;
+use super::pace::Pace;
 use crate::control::Control;
 use crate::pools::Pools;
+use crate::repositories::Repositories;
 
+/// Each holds one part of a file in memory.
+const MAX_UPLOADS: usize = 3;
 const MAX_HELD_BYTES: u64 = 256 << 20;
 /// Of a container's memory limit. The indexer's buffers, requests and searches need the rest.
 const HELD_SHARE_OF_LIMIT: u64 = 6;
@@ -34,8 +38,12 @@ pub(super) struct Context {
     pub pools: Pools,
     pub directories: Directories,
     pub memory: MemoryBudget,
-    /// When the recoveries of this node have used up the bandwidth that they have taken so far.
-    pub recovery_paid_until: Mutex<Instant>,
+    pub recovery_pace: Pace,
+    pub repositories: Repositories,
+    /// Turns to copy a shard to a repository.
+    pub uploads: Semaphore,
+    pub upload_pace: Pace,
+    pub restore_pace: Pace,
     pub loans: Loans,
     /// Turns to build a shard from others.
     pub builds: Semaphore,
@@ -50,10 +58,18 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub fn new(data_dir: &Path, control: Control, transport: Transport, pools: Pools) -> Self {
+    pub fn new(
+        data_dir: &Path,
+        control: Control,
+        transport: Transport,
+        pools: Pools,
+        repositories: Repositories,
+    ) -> Self {
         Self {
             control,
             transport,
+            upload_pace: Pace::new(),
+            restore_pace: Pace::new(),
             loans: Loans::default(),
             builds: Semaphore::new(pools.merge.threads()),
             build_throttle: tokio::sync::Mutex::default(),
@@ -61,7 +77,9 @@ impl Context {
             pools,
             directories: Directories::new(data_dir),
             memory: MemoryBudget::from_cgroup(),
-            recovery_paid_until: Mutex::new(Instant::now()),
+            recovery_pace: Pace::new(),
+            repositories,
+            uploads: Semaphore::new(MAX_UPLOADS),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
             runtime: Handle::current(),

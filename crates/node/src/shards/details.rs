@@ -46,6 +46,8 @@ pub enum RecoverySource {
     EmptyStore,
     ExistingStore,
     Peer,
+    Snapshot,
+    LocalShards,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,19 +56,32 @@ pub struct FileCount {
     pub bytes: u64,
 }
 
+/// How a copy was built before it was first opened.
+pub(super) struct Seeding {
+    pub source: RecoverySource,
+    pub started_ms: u64,
+}
+
 /// What a copy remembers of its opening.
 pub(super) struct Opening {
     at_ms: u64,
+    /// What it had before.
     manifest: Arc<Manifest>,
-    was_empty: bool,
+    /// Unless it follows a primary.
+    source: RecoverySource,
     finished: OnceLock<Recovery>,
 }
 
 impl Opening {
-    pub fn of(summary: &Summary) -> Self {
+    pub fn of(summary: &Summary, seeding: Option<Seeding>) -> Self {
         let manifest = summary.snapshot.manifest().clone();
         let was_empty = summary.log_entries == 0 && *manifest == Manifest::default();
-        Self { at_ms: wall_clock_ms(), manifest, was_empty, finished: OnceLock::new() }
+        let (at_ms, manifest, source) = match seeding {
+            Some(Seeding { source, started_ms }) => (started_ms, Arc::default(), source),
+            None if was_empty => (wall_clock_ms(), manifest, RecoverySource::EmptyStore),
+            None => (wall_clock_ms(), manifest, RecoverySource::ExistingStore),
+        };
+        Self { at_ms, manifest, source, finished: OnceLock::new() }
     }
 
     pub fn observe(&self, summary: &Summary) {
@@ -84,11 +99,7 @@ impl Opening {
                 *count = FileCount { files: count.files + 1, bytes: count.bytes + file.length };
             }
         }
-        let source = match (summary.is_primary, self.was_empty) {
-            (false, _) => RecoverySource::Peer,
-            (true, true) => RecoverySource::EmptyStore,
-            (true, false) => RecoverySource::ExistingStore,
-        };
+        let source = if summary.is_primary { self.source } else { RecoverySource::Peer };
         Recovery { source, started_ms: self.at_ms, finished_ms: None, files, reused }
     }
 }

@@ -10,7 +10,7 @@ use skerry_engine::{Snapshot, Store};
 use skerry_model::manifest::{FileRef, Manifest, ManifestId};
 use skerry_model::{NodeId, ShardId};
 use skerry_transport::{Call, Lane, Message, Peer, Transport};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{sleep, timeout};
 
 use super::context::Context;
 use super::disk::{DiskSegments, fault};
@@ -226,15 +226,8 @@ impl<R: Receiver> Download<R> {
     async fn throttle(&self, bytes: usize) {
         let context = self.receiver.context();
         let rate = context.control.state().catalog.settings.effective().recovery_bytes_per_second;
-        if rate == 0 || !self.receiver.is_recovering() {
-            return;
+        if self.receiver.is_recovering() {
+            context.recovery_pace.take(bytes, rate).await;
         }
-        let turn = {
-            let mut paid_until = context.recovery_paid_until.lock();
-            let turn = Instant::now().max(*paid_until);
-            *paid_until = turn + Duration::from_secs_f64(bytes as f64 / rate as f64);
-            turn
-        };
-        sleep_until(turn).await;
     }
 }

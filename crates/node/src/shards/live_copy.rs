@@ -24,7 +24,7 @@ use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::context::Context;
-use super::details::Opening;
+use super::details::{Opening, Seeding};
 use super::directory::CopyKey;
 use super::disk::{DiskLog, DiskSegments, fault};
 use super::indexer::Indexer;
@@ -146,7 +146,14 @@ pub(super) struct LiveCopy {
 }
 
 impl LiveCopy {
-    pub fn new(context: Arc<Context>, key: CopyKey, machine: Machine, store: Arc<Store>, released: DropGuard) -> Self {
+    pub fn new(
+        context: Arc<Context>,
+        key: CopyKey,
+        machine: Machine,
+        store: Arc<Store>,
+        seeding: Option<Seeding>,
+        released: DropGuard,
+    ) -> Self {
         let summary = Summary::of(&machine);
         context.memory.adjust(0, summary.held_bytes);
         let running =
@@ -155,7 +162,7 @@ impl LiveCopy {
             key,
             store,
             counters: Counters::default(),
-            opening: Opening::of(&summary),
+            opening: Opening::of(&summary, seeding),
             backlog_bytes: watch::Sender::new(0),
             deadline: watch::Sender::new(None),
             closed: CancellationToken::new(),

@@ -1,5 +1,6 @@
 //! This node's shard copies: it opens those that the cluster state gives it, and drives their state machines.
 
+pub(crate) mod archive;
 mod checker;
 mod context;
 mod details;
@@ -11,7 +12,9 @@ mod indexer;
 mod lending;
 mod live_copy;
 mod merging;
+mod pace;
 mod registry;
+mod restoring;
 mod seeding;
 mod serial;
 mod supervisor;
@@ -39,6 +42,7 @@ pub use self::merging::MergeGoal;
 use self::registry::Registry;
 use crate::control::Control;
 use crate::pools::Pools;
+use crate::repositories::Repositories;
 
 /// Writes to one shard, in order.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,13 +101,14 @@ pub struct Shards {
 
 impl Shards {
     /// Returns at once: copies open in the background, and requests wait a little for them.
-    pub async fn start(
+    pub(crate) async fn start(
         data_dir: &Path,
         control: Control,
         transport: Transport,
         pools: Pools,
+        repositories: Repositories,
     ) -> Result<Self, ApiError> {
-        let context = Arc::new(Context::new(data_dir, control, transport, pools));
+        let context = Arc::new(Context::new(data_dir, control, transport, pools, repositories));
         let registry = Registry::start(context.clone()).await?;
         let copies = Arc::downgrade(&registry);
         context.transport.on_message(move |node, message: Replicate| {
@@ -113,6 +118,7 @@ impl Shards {
         });
         files::serve(&context.transport, Arc::downgrade(&registry));
         lending::serve(&context.transport, Arc::downgrade(&registry));
+        archive::serve(&context, Arc::downgrade(&registry));
         upkeep::start(&context, &registry);
         Ok(Self { context, registry })
     }

@@ -94,9 +94,7 @@ pub(super) async fn seed(
         Ok::<_, Setback>(Builder { context: creating, shard, origin, share, store, seed, cancelled, _on_release })
     };
     let Building(builder) = &Building(Arc::new(context.pools.upkeep.run(create).await??));
-    // No primary has term zero, so this point is no entry's, and an empty copy can tell that it lacks it.
-    let point = LogPoint { term: Term(0), position: Position(1) };
-    let mut manifest = Manifest { id: ManifestId { term: Term(0), generation: 1 }, point, ..Manifest::default() };
+    let mut manifest = first_manifest();
     for source in share.sources() {
         let taken = builder.take(origin.shard(source), registry).await?;
         manifest.followed.insert(source, taken.point.position);
@@ -117,6 +115,13 @@ pub(super) async fn seed(
             Ok(builder.context.directories.mark_whole(key)?)
         })
         .await
+}
+
+/// The manifest of a shard that starts with documents, before its files are added.
+pub(super) fn first_manifest() -> Manifest {
+    // No primary has term zero, so this point is no entry's, and an empty copy can tell that it lacks it.
+    let point = LogPoint { term: Term(0), position: Position(1) };
+    Manifest { id: ManifestId { term: Term(0), generation: 1 }, point, ..Manifest::default() }
 }
 
 impl Builder {

@@ -7,19 +7,20 @@ use std::time::Duration;
 use skerry_cluster::command::Command;
 use skerry_cluster::replication::{Fault, Identity, Policy};
 use skerry_cluster::reshard::Report;
-use skerry_cluster::state::{ClusterState, IndexRecord, Primary, ShardChange, ShardRecord};
+use skerry_cluster::state::{ClusterState, IndexRecord, Primary, Restoring, ShardChange, ShardRecord};
 use skerry_model::{NodeId, RunId, ShardId, Term};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::context::Context;
+use super::context::{Context, wall_clock_ms};
+use super::details::Seeding;
 use super::directory::{CopyFiles, CopyKey};
 use super::disk::{DiskLog, DiskSegments, fault};
 use super::live_copy::{LiveCopy, Machine, without_panic};
 use super::registry::Registry;
 use super::seeding::Setback;
-use super::{following, seeding};
+use super::{RecoverySource, following, restoring, seeding};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LAST_RETRY: Duration = Duration::from_secs(16);
@@ -97,13 +98,15 @@ impl Supervisor {
     }
 
     async fn open_and_drive(&mut self, spent_term: Term) -> Result<(), Fault> {
+        let source = if self.restoring().is_some() { RecoverySource::Snapshot } else { RecoverySource::LocalShards };
+        let seeding = self.assignments.borrow().awaits_seed.then(|| Seeding { source, started_ms: wall_clock_ms() });
         while self.assignments.borrow().awaits_seed && !self.seed().await? {
             if self.is_dismissed() {
                 return Ok(());
             }
         }
         let released = CancellationToken::new();
-        let copy = self.open(spent_term, &released).await?;
+        let copy = self.open(spent_term, seeding, &released).await?;
         self.context.spawn(&copy.closed, following::follow(copy.clone()));
         self.phases.send_replace(Phase::Open(copy.clone()));
         self.drive(&copy).await;
@@ -114,15 +117,25 @@ impl Supervisor {
         fault.map_or(Ok(()), Err)
     }
 
-    /// Builds the copy from the shards that its own is made of, and says whether it is ready to be opened.
+    fn restoring(&self) -> Option<Restoring> {
+        self.context.control.state().index_of(self.key.shard)?.restoring.clone()
+    }
+
+    /// Builds the copy from the shards or the snapshot that its own is made of, and says whether it is ready to be opened.
     async fn seed(&mut self) -> Result<bool, Fault> {
         let (context, key) = (self.context.clone(), self.key);
         let record = self.assignments.borrow_and_update().record.clone();
         if record.primary == Some(Primary { copy: key.copy, run: context.control.run_id() }) {
             let released = CancellationToken::new();
             let on_release = released.clone().drop_guard();
+            let build = async {
+                match self.restoring() {
+                    Some(from) => restoring::restore(&context, key, &from, on_release).await,
+                    None => seeding::seed(&context, &self.registry, key, record.term, on_release).await,
+                }
+            };
             let seeded = tokio::select! {
-                seeded = seeding::seed(&context, &self.registry, key, record.term, on_release) => Some(seeded),
+                seeded = build => Some(seeded),
                 () = self.dismissed() => None,
             };
             released.cancelled().await;
@@ -143,7 +156,12 @@ impl Supervisor {
         Ok(false)
     }
 
-    async fn open(&mut self, spent_term: Term, released: &CancellationToken) -> Result<Arc<LiveCopy>, Fault> {
+    async fn open(
+        &mut self,
+        spent_term: Term,
+        seeding: Option<Seeding>,
+        released: &CancellationToken,
+    ) -> Result<Arc<LiveCopy>, Fault> {
         let (context, key, released) = (self.context.clone(), self.key, released.clone().drop_guard());
         let Assignment { record, dead, policy, .. } = self.assignments.borrow_and_update().clone();
         let me =
@@ -152,7 +170,7 @@ impl Supervisor {
             let CopyFiles { log, store, snapshot } =
                 context.directories.open(key, record.in_sync.contains(&key.copy)).map_err(fault)?;
             let machine = Machine::open(me, DiskLog(log), DiskSegments(snapshot))?;
-            let copy = Arc::new(LiveCopy::new(context, key, machine, store, released));
+            let copy = Arc::new(LiveCopy::new(context, key, machine, store, seeding, released));
             copy.step(|running, now| running.machine.on_record(now, record, dead, policy));
             Ok(copy)
         };

@@ -5,6 +5,7 @@ mod copies;
 mod indices;
 mod names;
 mod nodes;
+mod snapshots;
 mod table;
 mod tasks;
 
@@ -14,7 +15,8 @@ pub use self::cluster::{count, health, ip_of, master, nodes};
 pub use self::copies::{recovery, segments};
 pub use self::indices::{indices, shards};
 pub use self::names::{aliases, templates};
-pub use self::nodes::{allocation, node_attributes, pending_tasks, plugins, repositories, thread_pool};
+pub use self::nodes::{allocation, node_attributes, pending_tasks, plugins, thread_pool};
+pub use self::snapshots::{repositories, snapshots};
 pub use self::tasks::tasks;
 use super::{Reply, Request, routes};
 

@@ -6,9 +6,9 @@ use skerry_model::alias::Alias;
 use skerry_node::templates::TemplateKind;
 
 use super::table::{Cell, Column, Table};
-use crate::rest::aliases::is_selected;
 use crate::rest::params::split_list;
 use crate::rest::{Reply, Request};
+use skerry_model::names::is_listed;
 
 struct AliasRow {
     name: String,
@@ -33,7 +33,7 @@ pub async fn aliases(mut request: Request) -> Result<Reply, ApiError> {
     let (table, indices) = (Table::new(ALIASES, &mut request)?, request.indices()?);
     let (patterns, mut rows) = (split_list(&request.path.names), Vec::new());
     for (index, aliases) in request.node()?.aliases(&indices).await? {
-        let wanted = aliases.into_iter().filter(|(name, _)| is_selected(&patterns, name));
+        let wanted = aliases.into_iter().filter(|(name, _)| is_listed(&patterns, name));
         rows.extend(wanted.map(|(name, alias)| AliasRow { name, index: index.clone(), alias }));
     }
     Ok(table.reply(rows))

@@ -9,10 +9,10 @@ use skerry_node::vitals::{DiskUsage, PendingChange, PoolVitals};
 
 use super::cluster::ip;
 use super::table::{Cell, Column, Table};
-use crate::rest::aliases::is_selected;
 use crate::rest::nodes::{Survey, attributes, pending_changes};
 use crate::rest::params::split_list;
 use crate::rest::{Reply, Request};
+use skerry_model::names::is_listed;
 
 pub fn used_bytes(disk: DiskUsage) -> u64 {
     disk.total_bytes.saturating_sub(disk.available_bytes)
@@ -102,7 +102,7 @@ pub async fn thread_pool(mut request: Request) -> Result<Reply, ApiError> {
     let mut patterns = split_list(&request.path.names);
     patterns.extend(request.params.list("thread_pool_patterns"));
     for (node, vitals) in Survey::take(&mut request).await?.answers {
-        let wanted = vitals.pools.into_iter().filter(|pool| is_selected(&patterns, &pool.name));
+        let wanted = vitals.pools.into_iter().filter(|pool| is_listed(&patterns, &pool.name));
         rows.extend(wanted.map(|pool| (node.clone(), pool)));
     }
     Ok(table.reply(rows))
@@ -120,26 +120,17 @@ pub async fn pending_tasks(mut request: Request) -> Result<Reply, ApiError> {
     Ok(table.reply(pending_changes(&mut request).await?))
 }
 
-/// A column of a table of things that a Skerry cluster cannot have.
+/// A column of a table that has no rows.
 const fn vacant(names: &'static str, help: &'static str) -> Column<Infallible> {
     Column::shown(names, help, |row| match *row {})
-}
-
-fn without_rows(columns: &'static [Column<Infallible>], mut request: Request) -> Result<Reply, ApiError> {
-    let table = Table::new(columns, &mut request)?;
-    request.node()?;
-    Ok(table.reply(Vec::new()))
 }
 
 const PLUGINS: &[Column<Infallible>] =
     &[vacant("name,n", "node name"), vacant("component,c", "plugin name"), vacant("version,v", "its version")];
 
-pub async fn plugins(request: Request) -> Result<Reply, ApiError> {
-    without_rows(PLUGINS, request)
-}
-
-const REPOSITORIES: &[Column<Infallible>] = &[vacant("id,repoId", "repository name"), vacant("type,t", "its type")];
-
-pub async fn repositories(request: Request) -> Result<Reply, ApiError> {
-    without_rows(REPOSITORIES, request)
+/// Skerry's plugins belong to the cluster, and no node has one of its own.
+pub async fn plugins(mut request: Request) -> Result<Reply, ApiError> {
+    let table = Table::new(PLUGINS, &mut request)?;
+    request.node()?;
+    Ok(table.reply(Vec::new()))
 }

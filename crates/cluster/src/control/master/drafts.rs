@@ -93,10 +93,10 @@ impl Master {
             return Some(Ok(()));
         }
         let result = match &job.command {
-            Command::CreateIndex { name, settings, mapping, created_ms, changes, origin } => {
+            Command::CreateIndex { name, settings, mapping, created_ms, changes, documents } => {
                 let build = |uuid| {
                     IndexRecord::new(uuid, name.clone(), (**settings).clone(), (**mapping).clone(), *created_ms)
-                        .made_from(*origin)
+                        .starting_with(documents.clone())
                 };
                 self.create_index(draft, (name, changes), job.nonce(), build, &mut cx.rng)?
             }
@@ -143,7 +143,8 @@ impl Master {
         build: impl FnOnce(IndexUuid) -> IndexRecord,
         rng: &mut Rng,
     ) -> Option<Result<(), ApiError>> {
-        if let Err(taken) = draft.check_free(name) {
+        let replaces = draft.names.get(name).is_some_and(|&old| changes.contains(&NameChange::DeleteIndex(old)));
+        if let Some(taken) = draft.check_free(name).err().filter(|_| !replaces) {
             return Some(Err(taken));
         }
         let creation =
@@ -157,14 +158,16 @@ impl Master {
             self.dirty.insert(key);
             return None;
         }
-        draft.names.insert(name.to_owned(), uuid);
-        if !changes.is_empty() {
-            match draft.changed(changes) {
-                Ok(changed) => *draft = changed,
-                Err(error) => return draft.names.remove(name).map(|_| Err(error)),
-            }
+        let replaced = draft.names.insert(name.to_owned(), uuid);
+        if changes.is_empty() {
+            return Some(Ok(()));
         }
-        Some(Ok(()))
+        let result = draft.changed(changes).map(|changed| *draft = changed);
+        if result.is_err() {
+            draft.names.remove(name);
+            draft.names.extend(replaced.map(|old| (name.to_owned(), old)));
+        }
+        Some(result)
     }
 
     fn draft_index(&mut self, uuid: IndexUuid, cx: &mut Context) {
