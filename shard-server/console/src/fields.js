@@ -10,6 +10,9 @@ import { empty, orFailure, panel } from "./widgets.js";
 
 /** @import { Bucket, Field, Search } from "./search.js" */
 
+/** `terms` refuses these, or rounds their values so that a search for one would not find it. */
+const UNCOUNTED_TYPES = /^geo_|_range$|^date_nanos$/;
+
 /**
  * @param {Field[]} fields
  * @param {Search} search
@@ -24,7 +27,7 @@ export async function fieldList(fields, search, total) {
     .map(async ({ name, type, aggregatable }) => {
       const isOpen = name === currentRoute().params.field;
       // A text field is counted by its keyword.
-      const counted = aggregatable ? name : byName.get(`${name}.keyword`)?.name;
+      const counted = aggregatable && !UNCOUNTED_TYPES.test(type) ? name : byName.get(`${name}.keyword`)?.name;
       const toggle = {
         type: "button",
         "aria-expanded": String(isOpen),

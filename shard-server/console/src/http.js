@@ -47,7 +47,8 @@ export async function call(path, body) {
   const signal = AbortSignal.timeout(PATIENCE_MILLIS);
   const { status, ok, isJson, text } = await exchange(body ? "POST" : "GET", path, JSON.stringify(body), signal);
   if (ok) return parse(text);
-  throw new Refusal(status, (isJson && parse(text).error?.root_cause?.[0]?.reason) || text);
+  const { reason = text, index = "" } = (isJson && parse(text).error?.root_cause?.[0]) || {};
+  throw new Refusal(status, reason.includes(index) ? reason : `[${index}]: ${reason}`);
 }
 
 /**

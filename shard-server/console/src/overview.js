@@ -44,7 +44,10 @@ export async function overview() {
     orFailure(indices.then(indexList)),
     orFailure(nodes.then((rows) => panel("Nodes", table(NODES, rows)))),
   ]);
-  return [heading("Overview"), parts];
+  // One missing privilege can refuse several parts, and is told once.
+  const isRepeat = (/** @type {unknown} */ part, /** @type {number} */ at) =>
+    parts.slice(0, at).some((earlier) => part instanceof Node && earlier instanceof Node && part.isEqualNode(earlier));
+  return [heading("Overview"), parts.map((part, at) => !isRepeat(part, at) && part)];
 }
 
 /** @param {api.Health} health */

@@ -45,7 +45,7 @@ export function failure(error) {
     404: "Not found",
     503: "The cluster cannot answer now",
   };
-  const title = (error instanceof Refusal && titles[error.status]) || "Something went wrong";
+  const title = (error instanceof Refusal && titles[error.status]) || "That did not work";
   const reason = error instanceof Error ? error.message : String(error);
   return h("div.failure", { role: "alert" }, h("strong", {}, title), h("p", {}, reason));
 }
