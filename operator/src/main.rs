@@ -1,7 +1,7 @@
 use std::net::SocketAddr;
 
 use anyhow::{Context, anyhow};
-use clap::{Args, Parser};
+use clap::{Args, Parser, ValueEnum};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, Client, Config};
 use skerry_operator::Settings;
@@ -33,6 +33,16 @@ struct Flags {
     /// Which messages to log, such as `debug` or `info,kube=debug`
     #[arg(long, env = "SKERRY_LOG", default_value = "info")]
     log: String,
+
+    /// The form of the log: text, or one JSON object on each line
+    #[arg(long, env = "SKERRY_LOG_FORMAT", default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Args)]
@@ -61,7 +71,11 @@ impl DefaultImage {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let flags = Flags::parse();
-    tracing_subscriber::fmt().with_ansi(false).with_env_filter(EnvFilter::try_new(&flags.log)?).init();
+    let log = tracing_subscriber::fmt().with_ansi(false).with_env_filter(EnvFilter::try_new(&flags.log)?);
+    match flags.log_format {
+        LogFormat::Text => log.init(),
+        LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
+    }
     #[expect(
         deprecated,
         reason = "ring has no post-quantum key exchange, but it is the provider that kube and rcgen use"

@@ -11,6 +11,7 @@ pub mod json;
 pub mod log;
 pub mod manifest;
 pub mod mapping;
+pub mod memory;
 pub mod names;
 pub mod routing;
 pub mod settings;

@@ -26,6 +26,18 @@ pub enum Action {
     Delete,
 }
 
+impl Action {
+    /// The JSON that it carries.
+    pub fn texts(&self) -> impl Iterator<Item = &Bytes> {
+        let texts = match self {
+            Self::Index(source) | Self::Create(source) => [Some(source), None],
+            Self::Update(update) => [Some(&update.doc), update.upsert.as_ref()],
+            Self::Delete => [None, None],
+        };
+        texts.into_iter().flatten()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Update {
     /// A JSON object to merge into the document.

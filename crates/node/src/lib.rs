@@ -20,7 +20,7 @@ pub use coordinator::{
     AliasAction, BackingChange, ByQuery, Change, Changed, Destination, IndexRoutes, NodeTasks, Permit, PlannedQuery,
     ResolvedNames, RolledOver, Rollover, RolloverCondition, SearchRoutes, StreamDescription,
 };
-pub use coordinator::{NodeVitals, Resize, Restored};
-pub use node::{Node, NodeConfig};
+pub use coordinator::{NodeAnswer, Resize, Restored};
+pub use node::{Node, NodeConfig, request_span};
 pub use skerry_ingest::grok_patterns;
 pub use skerry_transport::{Network, Tls};

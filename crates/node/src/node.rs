@@ -18,6 +18,7 @@ use crate::reports::About;
 use crate::repositories::Repositories;
 use crate::shards::Shards;
 use crate::tasks::Tasks;
+use crate::vitals::Records;
 use crate::{identity, serving};
 
 pub struct NodeConfig {
@@ -32,7 +33,15 @@ pub struct NodeConfig {
 
 /// A running node, which coordinates any request for the whole cluster. Cheap to clone.
 #[derive(Clone)]
-pub struct Node(pub(crate) Arc<Parts>, pub(crate) Option<Arc<dyn Permit>>);
+pub struct Node(pub(crate) Arc<Parts>, pub(crate) Option<Client>);
+
+/// For whom a handle acts, unless it is the node's own.
+#[derive(Clone, Default)]
+pub(crate) struct Client {
+    /// `None` for one who may do anything.
+    permit: Option<Arc<dyn Permit>>,
+    opaque_id: Option<Arc<str>>,
+}
 
 pub(crate) struct Parts {
     pub cluster_name: String,
@@ -45,7 +54,8 @@ pub(crate) struct Parts {
     pub loads: Loads,
     pub tasks: Arc<Tasks>,
     pub repositories: Repositories,
-    shards: Shards,
+    pub shards: Shards,
+    pub records: Records,
     /// Let go at shutdown, however many handles remain.
     held: Mutex<Option<(DirectoryLock, AbortOnDropHandle<()>)>>,
 }
@@ -82,6 +92,7 @@ impl Node {
             tasks,
             repositories,
             shards,
+            records: Records::default(),
             held,
         });
         tokio::spawn(crate::coordinator::run_lifecycles(Arc::downgrade(&parts)));
@@ -92,7 +103,22 @@ impl Node {
     /// A handle on the same node that can reach only the names that the permit allows.
     #[must_use]
     pub fn restricted(&self, permit: Arc<dyn Permit>) -> Self {
-        Self(self.0.clone(), Some(permit))
+        Self(self.0.clone(), Some(Client { permit: Some(permit), opaque_id: self.opaque_id().cloned() }))
+    }
+
+    /// A handle whose searches and writes carry their client's `X-Opaque-Id` to the nodes that do them.
+    #[must_use]
+    pub fn tagged(mut self, opaque_id: Option<Arc<str>>) -> Self {
+        self.1.get_or_insert_default().opaque_id = opaque_id;
+        self
+    }
+
+    pub fn opaque_id(&self) -> Option<&Arc<str>> {
+        self.1.as_ref()?.opaque_id.as_ref()
+    }
+
+    pub(crate) fn permit(&self) -> Option<&dyn Permit> {
+        self.1.as_ref()?.permit.as_deref()
     }
 
     /// For a step that the node takes on its own account.
@@ -125,4 +151,10 @@ impl Node {
 
 fn cannot_start(error: impl std::error::Error) -> ApiError {
     ErrorKind::Internal.because(format!("cannot start the node's threads: {error}"))
+}
+
+/// Names the client's request in whatever is logged within it.
+pub fn request_span(opaque_id: Option<&str>) -> tracing::Span {
+    // At the gravest level, so that no filter keeps an event and drops its span.
+    opaque_id.map_or_else(tracing::Span::none, |opaque_id| tracing::error_span!("request", opaque_id))
 }

@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::HeaderMap;
 use serde_json::Value;
 use skerry_dsl::ShardSummary;
 use skerry_model::api::IndexSelector;
@@ -11,13 +12,19 @@ use skerry_model::document::SourceFilter;
 use skerry_model::log::Stamp;
 use skerry_model::{ApiError, ErrorKind, units};
 use skerry_proto::{ERROR_TYPE_KEY, v1};
-use tonic::Status;
 use tonic::metadata::MetadataValue;
+use tonic::{Code, Status};
 
-use crate::work::sized;
+use crate::work::{describe, sized};
 
 /// A status travels in a header, which clients limit to a few kilobytes.
 const MAX_STATUS_MESSAGE_BYTES: usize = 2000;
+#[rustfmt::skip]
+const CODE_NAMES: [&str; 17] = [
+    "OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS",
+    "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE", "UNIMPLEMENTED",
+    "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED",
+];
 
 pub fn status(failure: ApiError) -> Status {
     let v1::Error { code, mut reason, .. } = error(&failure);
@@ -25,6 +32,12 @@ pub fn status(failure: ApiError) -> Status {
     let mut status = Status::new(code.into(), reason);
     status.metadata_mut().insert(ERROR_TYPE_KEY, MetadataValue::from_static(failure.kind.type_name()));
     status
+}
+
+/// A call that has not failed by the time of its headers counts as `OK`.
+pub fn code_name(headers: &HeaderMap) -> &'static str {
+    let number = headers.get(Status::GRPC_STATUS).map_or(0, |code| Code::from_bytes(code.as_bytes()) as usize);
+    CODE_NAMES.get(number).unwrap_or(&"UNKNOWN")
 }
 
 pub fn error(failure: &ApiError) -> v1::Error {
@@ -68,8 +81,9 @@ pub fn selector(expressions: Vec<String>, options: Option<v1::IndexOptions>) -> 
 /// An empty field is the same as `{}`.
 pub fn json(field: &str, text: &str) -> Result<Value, ApiError> {
     let parsed = sized(text.len(), || serde_json::from_str(if text.is_empty() { "{}" } else { text }));
-    let object =
-        parsed.map_err(|error| ErrorKind::MalformedJson.because(format!("[{field}] is no JSON object: {error}")));
+    let object = parsed.map_err(|error| {
+        ErrorKind::MalformedJson.because(format!("[{field}] is no JSON object: {}", describe(&error)))
+    });
     object.map(Value::Object)
 }
 

@@ -45,6 +45,7 @@ impl Documents for Services {
             };
             let Some(bulk) = next? else { return Ok(None) };
             let applied = services.apply(bulk).await.map_err(convert::status)?;
+            services.memory.release();
             Ok(Some((applied, (services, bulks))))
         });
         Ok(Response::new(answers.boxed()))

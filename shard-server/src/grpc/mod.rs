@@ -11,28 +11,38 @@ mod resharding;
 mod rules;
 mod search;
 
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use http::request::Parts;
 use http::{Request, Response};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use skerry_access::Access;
+use skerry_model::memory::{DOCUMENTS, Reservation, TREES};
 use skerry_model::{ApiError, ErrorKind};
-use skerry_node::Node;
+use skerry_node::{Node, request_span};
 use skerry_proto::v1::admin_server::{self, AdminServer};
 use skerry_proto::v1::documents_server::{self, DocumentsServer};
 use skerry_proto::v1::ingest_server::{self, IngestServer};
 use skerry_proto::v1::search_server::{self, SearchServer};
 use tokio_util::sync::CancellationToken;
+use tonic::body::Body;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 use tower::ServiceExt;
+use tracing::Instrument;
 
+use self::rules::Call;
 use crate::serve::Handler;
-use crate::work::MAX_REQUEST_BYTES;
+use crate::work::meters::GRPC_LATENCIES;
+use crate::work::{Intake, MAX_REQUEST_BYTES, counted, opaque_id};
 
 /// The only calls that need no credentials.
 const PROBES: [&str; 2] = ["/grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Watch"];
+const MAX_PROBE_BYTES: usize = 1 << 10;
 /// What the health service reports on. The empty name is the whole server.
 const SERVICES: [&str; 5] = [
     "",
@@ -47,18 +57,28 @@ pub struct Grpc {
     /// Health and reflection, which never reach the node.
     routes: Routes,
     access: Access,
-    services: Services,
+    node: Node,
+    stopping: CancellationToken,
+    client_timeout: Duration,
 }
 
-/// Implements every service.
+/// Implements every service, for one call.
 #[derive(Clone)]
 struct Services {
+    /// It reaches only what the caller may.
     node: Node,
+    /// What the call's messages have drawn.
+    memory: Arc<Reservation>,
     stopping: CancellationToken,
 }
 
 impl Grpc {
-    pub async fn new(node: &Node, access: Access, stopping: &CancellationToken) -> Result<Self> {
+    pub async fn new(
+        node: &Node,
+        access: Access,
+        stopping: &CancellationToken,
+        client_timeout: Duration,
+    ) -> Result<Self> {
         let (reporter, health) = tonic_health::server::health_reporter();
         for service in SERVICES {
             reporter.set_service_status(service, ServingStatus::Serving).await;
@@ -69,19 +89,44 @@ impl Grpc {
                 .register_encoded_file_descriptor_set(skerry_proto::FILE_DESCRIPTOR_SET)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
-        let services = Services { node: node.clone(), stopping: stopping.clone() };
-        let routes =
-            Routes::new(health).add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
-        Ok(Self { routes: routes.prepare(), access, services })
+        let routes = Routes::new(health.max_decoding_message_size(MAX_PROBE_BYTES));
+        let routes = routes.add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
+        Ok(Self { routes: routes.prepare(), access, node: node.clone(), stopping: stopping.clone(), client_timeout })
     }
 
-    /// The services, with a handle on the node that reaches only what the caller may.
-    async fn admit(&self, head: &Parts) -> Result<Services, ApiError> {
+    async fn admit(&self, head: &Parts, call: Option<Call>) -> Result<(Node, Call), ApiError> {
+        head.extensions.get::<ApiError>().cloned().map_or(Ok(()), Err)?;
         let caller = self.access.authenticate(&head.method, &head.uri, &head.headers).await?;
-        let path = head.uri.path();
-        let rule =
-            rules::rule_for(path).ok_or_else(|| ErrorKind::Forbidden.because(format!("no rule admits [{path}]")))?;
-        Ok(Services { node: caller.admit(rule, &self.services.node)?, ..self.services.clone() })
+        let call = call.ok_or_else(|| ErrorKind::Forbidden.because(format!("no rule admits [{}]", head.uri.path())))?;
+        Ok((caller.admit(call.rule, &self.node)?.tagged(opaque_id(&head.headers)), call))
+    }
+
+    async fn serve(self, request: Request<Incoming>, call: Option<Call>) -> Result<Response<Body>, ApiError> {
+        let (head, body) = request.into_parts();
+        let (node, call) = self.admit(&head, call).await?;
+        let (span, memory) = (request_span(node.opaque_id().map(|id| &**id)), Arc::<Reservation>::default());
+        let cost = if matches!(call.method, "Write" | "Bulk" | "StreamBulk") { DOCUMENTS } else { TREES };
+        let intake = Intake::new(body, memory.clone(), cost, self.client_timeout);
+        let intake = intake.streaming(call.method == "StreamBulk");
+        let services = Services { node, memory: memory.clone(), stopping: self.stopping };
+        macro_rules! served_by {
+            ($server:ident) => {{
+                let request = Request::from_parts(head, intake.map_err(convert::status));
+                $server::new(services)
+                    .max_decoding_message_size(MAX_REQUEST_BYTES)
+                    .oneshot(request)
+                    .instrument(span)
+                    .await
+            }};
+        }
+        let Ok(response) = match call.service {
+            documents_server::SERVICE_NAME => served_by!(DocumentsServer),
+            search_server::SERVICE_NAME => served_by!(SearchServer),
+            ingest_server::SERVICE_NAME => served_by!(IngestServer),
+            admin_server::SERVICE_NAME => served_by!(AdminServer),
+            _ => self.routes.oneshot(Request::from_parts(head, intake.into_inner())).await,
+        };
+        Ok(response.map(|body| Body::new(body.map_frame(|frame| frame.map_data(counted)))))
     }
 }
 
@@ -95,32 +140,18 @@ async fn report_stopping(mut reporter: HealthReporter, stopping: CancellationTok
 }
 
 impl Handler for Grpc {
-    type Body = tonic::body::Body;
+    type Body = Body;
 
-    async fn handle(self, request: Request<Incoming>) -> Response<Self::Body> {
-        let (head, body) = request.into_parts();
-        let admitted =
-            if PROBES.contains(&head.uri.path()) { Ok(self.services.clone()) } else { self.admit(&head).await };
-        let services = match admitted {
-            Ok(services) => services,
-            Err(refusal) => return convert::status(refusal).into_http(),
-        };
-        let (uri, request) = (head.uri.clone(), Request::from_parts(head, body));
-        let Ok(response) = match uri.path().split('/').nth(1).unwrap_or_default() {
-            documents_server::SERVICE_NAME => {
-                DocumentsServer::new(services).max_decoding_message_size(MAX_REQUEST_BYTES).oneshot(request).await
-            }
-            search_server::SERVICE_NAME => {
-                SearchServer::new(services).max_decoding_message_size(MAX_REQUEST_BYTES).oneshot(request).await
-            }
-            ingest_server::SERVICE_NAME => {
-                IngestServer::new(services).max_decoding_message_size(MAX_REQUEST_BYTES).oneshot(request).await
-            }
-            admin_server::SERVICE_NAME => {
-                AdminServer::new(services).max_decoding_message_size(MAX_REQUEST_BYTES).oneshot(request).await
-            }
-            _ => self.routes.oneshot(request).await,
-        };
+    async fn handle(self, request: Request<Incoming>) -> Response<Body> {
+        if PROBES.contains(&request.uri().path()) {
+            let Ok(response) = self.routes.oneshot(request).await;
+            return response;
+        }
+        let (started, call) = (Instant::now(), rules::find(request.uri().path()));
+        let response = self.serve(request, call).await.unwrap_or_else(|refusal| convert::status(refusal).into_http());
+        let (service, method) = call.map_or(("other", "other"), |call| (call.service, call.method));
+        let labels = [("service", service), ("method", method), ("code", convert::code_name(response.headers()))];
+        GRPC_LATENCIES.get_or_create(&labels).observe(started.elapsed().as_secs_f64());
         response
     }
 }

@@ -4,32 +4,42 @@ use skerry_access::Privilege::{Lifecycles, Pipelines, ReadLifecycles, ReadPipeli
 use skerry_access::Privilege::{Manage, Monitor, Templates};
 use skerry_access::Rule::{self, Anyone, Cluster, Everywhere, Indices};
 
-pub fn rule_for(path: &str) -> Option<Rule> {
-    Some(match path.strip_prefix('/')?.split_once('/')? {
-        ("skerry.v1.Documents", "Write" | "Bulk" | "StreamBulk" | "Get" | "MultiGet") => Indices,
-        ("skerry.v1.Search", "Search" | "Count" | "Scan" | "OpenPointInTime" | "ClosePointInTime") => Indices,
-        ("skerry.v1.Admin", call) => match call {
-            "CreateIndex" | "GetIndices" | "DeleteIndices" | "PutMapping" | "PutSettings" => Indices,
-            "Refresh" | "Flush" | "Stats" | "Analyze" => Indices,
-            "Reshard" | "GetReshard" | "CancelReshard" | "ThrottleReshard" => Indices,
-            "ChangeAliases" | "GetAliases" => Indices,
-            "PutTemplate" | "GetTemplates" | "DeleteTemplates" | "SimulateIndex" => Cluster(Templates),
-            "Health" | "ListNodes" | "GetClusterSettings" => Cluster(Monitor),
-            "PutClusterSettings" => Cluster(Manage),
-            "ExplainAllocation" => Everywhere(Monitor),
-            "MoveCopy" | "AllocatePrimary" => Everywhere(Manage),
-            _ => return None,
-        },
-        ("skerry.v1.Ingest", call) => match call {
-            "GetPipelines" | "SimulatePipeline" | "GetPlugins" => Cluster(ReadPipelines),
-            "PutPipeline" | "DeletePipelines" => Cluster(Pipelines),
-            "PutPlugin" | "DeletePlugin" => Cluster(Manage),
-            "GetLifecyclePolicies" => Cluster(ReadLifecycles),
-            "PutLifecyclePolicy" | "DeleteLifecyclePolicy" => Cluster(Lifecycles),
-            "ExplainLifecycle" => Indices,
-            _ => return None,
-        },
-        ("grpc.reflection.v1.ServerReflection" | "grpc.reflection.v1alpha.ServerReflection", _) => Anyone,
-        _ => return None,
+const ADMIN: &str = "skerry.v1.Admin";
+const INGEST: &str = "skerry.v1.Ingest";
+
+const RULES: &[(&str, &[&str], Rule)] = &[
+    ("skerry.v1.Documents", &["Write", "Bulk", "StreamBulk", "Get", "MultiGet"], Indices),
+    ("skerry.v1.Search", &["Search", "Count", "Scan", "OpenPointInTime", "ClosePointInTime"], Indices),
+    (ADMIN, &["CreateIndex", "GetIndices", "DeleteIndices", "PutMapping", "PutSettings"], Indices),
+    (ADMIN, &["Refresh", "Flush", "Stats", "Analyze"], Indices),
+    (ADMIN, &["Reshard", "GetReshard", "CancelReshard", "ThrottleReshard"], Indices),
+    (ADMIN, &["ChangeAliases", "GetAliases"], Indices),
+    (ADMIN, &["PutTemplate", "GetTemplates", "DeleteTemplates", "SimulateIndex"], Cluster(Templates)),
+    (ADMIN, &["Health", "ListNodes", "GetClusterSettings"], Cluster(Monitor)),
+    (ADMIN, &["PutClusterSettings"], Cluster(Manage)),
+    (ADMIN, &["ExplainAllocation"], Everywhere(Monitor)),
+    (ADMIN, &["MoveCopy", "AllocatePrimary"], Everywhere(Manage)),
+    (INGEST, &["GetPipelines", "SimulatePipeline", "GetPlugins"], Cluster(ReadPipelines)),
+    (INGEST, &["PutPipeline", "DeletePipelines"], Cluster(Pipelines)),
+    (INGEST, &["PutPlugin", "DeletePlugin"], Cluster(Manage)),
+    (INGEST, &["GetLifecyclePolicies"], Cluster(ReadLifecycles)),
+    (INGEST, &["PutLifecyclePolicy", "DeleteLifecyclePolicy"], Cluster(Lifecycles)),
+    (INGEST, &["ExplainLifecycle"], Indices),
+    ("grpc.reflection.v1.ServerReflection", &["ServerReflectionInfo"], Anyone),
+    ("grpc.reflection.v1alpha.ServerReflection", &["ServerReflectionInfo"], Anyone),
+];
+
+/// Its names are the table's, so that there are only so many.
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub service: &'static str,
+    pub method: &'static str,
+    pub rule: Rule,
+}
+
+pub fn find(path: &str) -> Option<Call> {
+    let (service, method) = path.strip_prefix('/')?.split_once('/')?;
+    RULES.iter().filter(|(known, ..)| *known == service).find_map(|&(service, methods, rule)| {
+        Some(Call { service, method: methods.iter().find(|known| **known == method)?, rule })
     })
 }

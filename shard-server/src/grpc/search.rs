@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt};
 use serde_json::Value;
 use skerry_dsl::{Aggregation, AggregationResult, Hit, JsonOptions, Order, SearchRequest, SearchResponse};
@@ -33,7 +34,8 @@ impl Search for Services {
         answer(async {
             let indices = convert::selector(std::mem::take(&mut given.indices), given.index_options.take())?;
             let scope = scope(indices, given.shard_options.take())?;
-            self.node.search(&scope, Arc::new(search_request(given)?)).await.map(search_response)
+            let (text, search) = search_request(given)?;
+            self.node.search(&SearchScope { text, ..scope }, Arc::new(search)).await.map(search_response)
         })
         .await
     }
@@ -57,12 +59,13 @@ impl Search for Services {
             let scope = SearchScope { allow_partial_results: false, ..scope(indices, given.shard_options.take())? };
             let has_size = convert::json("json", &given.json)?.get("size").is_some();
             given.size = given.size.or((!has_size).then_some(DEFAULT_SCAN_PAGE));
-            let mut search = search_request(given)?;
+            let (text, mut search) = search_request(given)?;
             if search.sort.is_empty() {
                 search.sort.push(Sort::by("_doc"));
             }
             let node = self.node.clone();
-            let first = node.open_scroll(&scope, Arc::new(search), Some(SCAN_KEEP_ALIVE)).await?;
+            let first =
+                node.open_scroll(&SearchScope { text, ..scope }, Arc::new(search), Some(SCAN_KEEP_ALIVE)).await?;
             let scan = Scan { node, id: first.scroll_id.clone().unwrap_or_default() };
             let pages = stream::once(async { Ok(first) }).chain(stream::try_unfold(scan, Scan::next_page));
             Ok(pages.map(|page| page.map(search_response).map_err(convert::status)).boxed())
@@ -114,10 +117,11 @@ impl Drop for Scan {
 fn scope(indices: IndexSelector, options: Option<v1::ShardOptions>) -> Result<SearchScope, ApiError> {
     let v1::ShardOptions { routing, preference, allow_partial_results } = options.unwrap_or_default();
     let allow_partial_results = allow_partial_results.unwrap_or(true);
-    Ok(SearchScope { indices, routing, preference: preference.parse()?, allow_partial_results })
+    Ok(SearchScope { indices, routing, preference: preference.parse()?, allow_partial_results, text: Bytes::new() })
 }
 
-fn search_request(given: v1::SearchRequest) -> Result<SearchRequest, ApiError> {
+/// Also gives the part that was written as JSON.
+fn search_request(given: v1::SearchRequest) -> Result<(Bytes, SearchRequest), ApiError> {
     let mut search = SearchRequest::parse(&convert::json("json", &given.json)?)?;
     search.query = given.query.map_or(Ok(search.query), query)?;
     search.from = given.from.unwrap_or(search.from);
@@ -139,7 +143,7 @@ fn search_request(given: v1::SearchRequest) -> Result<SearchRequest, ApiError> {
     if !given.aggregations.is_empty() {
         search.aggregations = Aggregation::parse_all(&convert::json("aggregations", &given.aggregations)?)?;
     }
-    Ok(search)
+    Ok((given.json.into(), search))
 }
 
 fn sort(given: v1::Sort) -> Result<Sort, ApiError> {

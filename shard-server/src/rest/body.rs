@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 use std::str::FromStr;
+use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use flate2::read::MultiGzDecoder;
@@ -14,15 +15,19 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::error::Category;
 use serde_json::value::RawValue;
+use skerry_model::memory::{BYTES, Cost, Reservation};
 use skerry_model::{ApiError, ErrorKind, units};
+use tokio::time::timeout;
 
 use super::params::{self, unsupported};
-use crate::work::{MAX_REQUEST_BYTES, sized};
+use crate::work::{Intake, MAX_REQUEST_BYTES, describe, sized};
 
 /// Memory is set aside for at most this much of a body that has been announced but has not arrived.
 const MAX_RESERVED_BYTES: usize = 16 << 20;
 /// The most that deflate can pack into one byte.
 const MAX_GZIP_RATIO: usize = 1032;
+const UNPACKED_AT_ONCE_BYTES: u64 = 256 << 10;
+const DISCARD_TIME: Duration = Duration::from_secs(1);
 
 /// None of these is a type that a web page may send to another site without asking it first.
 const MEDIA_TYPES: [&str; 5] = [
@@ -33,28 +38,41 @@ const MEDIA_TYPES: [&str; 5] = [
     "application/vnd.elasticsearch+x-ndjson",
 ];
 
-pub async fn read(headers: &HeaderMap, incoming: Incoming) -> Result<Bytes, ApiError> {
-    let body = collect(incoming).await?;
-    if body.is_empty() {
-        return Ok(body);
-    }
+/// `memory` grows by what the body will cost to serve.
+pub async fn read(
+    headers: &HeaderMap,
+    incoming: Incoming,
+    memory: &Reservation,
+    cost: Cost,
+    timeout: Duration,
+) -> Result<Bytes, ApiError> {
+    let encoding = headers.get(header::CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase());
+    let is_packed = matches!(encoding.as_deref(), Some(b"gzip" | b"x-gzip"));
+    let mut intake = Intake::new(incoming, memory, if is_packed { BYTES } else { cost }, timeout);
+    let body = match collect(&mut intake).await {
+        Ok(body) if body.is_empty() => return Ok(body),
+        Ok(body) => body,
+        Err(refusal) => {
+            memory.release();
+            discard(intake.into_inner()).await;
+            return Err(refusal);
+        }
+    };
     check_media_type(headers)?;
-    match headers.get(header::CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref() {
+    match encoding.as_deref() {
+        _ if is_packed => sized(body.len() * MAX_GZIP_RATIO, || gunzip(&body, memory, cost)),
         None | Some(b"identity") => Ok(body),
-        Some(b"gzip" | b"x-gzip") => sized(body.len() * MAX_GZIP_RATIO, || gunzip(&body)),
         Some(other) => Err(unsupported(&format!("the Content-Encoding [{}]", String::from_utf8_lossy(other)))),
     }
 }
 
-async fn collect(mut incoming: Incoming) -> Result<Bytes, ApiError> {
-    let announced = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
+async fn collect(intake: &mut Intake<&Reservation>) -> Result<Bytes, ApiError> {
+    let announced = usize::try_from(intake.size_hint().lower()).unwrap_or(usize::MAX);
     check_length(announced)?;
     // Always a copy: a document is kept as a slice of its body, which must not pin the connection's larger buffer.
     let mut body = BytesMut::with_capacity(announced.min(MAX_RESERVED_BYTES));
-    while let Some(frame) = incoming.frame().await {
-        let frame =
-            frame.map_err(|error| ErrorKind::Parse.because(format!("cannot read the request body: {error}")))?;
-        if let Some(data) = frame.data_ref() {
+    while let Some(frame) = intake.frame().await {
+        if let Some(data) = frame?.data_ref() {
             check_length(body.len() + data.len())?;
             body.extend_from_slice(data);
         }
@@ -62,11 +80,20 @@ async fn collect(mut incoming: Incoming) -> Result<Bytes, ApiError> {
     Ok(body.freeze())
 }
 
-fn gunzip(packed: &[u8]) -> Result<Bytes, ApiError> {
-    let mut body = Vec::new();
-    let read = MultiGzDecoder::new(packed).take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut body);
-    check_length(read.map_err(|error| ErrorKind::Parse.because(format!("the request body is not gzip: {error}")))?)?;
-    Ok(body.into())
+/// Most clients send all of a body before they read, and would see a broken connection in place of its refusal.
+pub async fn discard(mut incoming: Incoming) {
+    timeout(DISCARD_TIME, async { while let Some(Ok(_)) = incoming.frame().await {} }).await.ok();
+}
+
+fn gunzip(packed: &[u8], memory: &Reservation, cost: Cost) -> Result<Bytes, ApiError> {
+    let (mut decoder, mut body) = (MultiGzDecoder::new(packed), Vec::new());
+    loop {
+        let read = decoder.by_ref().take(UNPACKED_AT_ONCE_BYTES).read_to_end(&mut body);
+        match read.map_err(|error| ErrorKind::Parse.because(format!("the request body is not gzip: {error}")))? {
+            0 => return Ok(body.into_boxed_slice().into()),
+            read => check_length(body.len()).and_then(|()| memory.grow(cost.of(&body[body.len() - read..])))?,
+        }
+    }
 }
 
 fn check_length(length: usize) -> Result<(), ApiError> {
@@ -94,7 +121,7 @@ pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, ApiError> {
     }
     sized(json.len(), || serde_json::from_slice(json)).map_err(|error| {
         let kind = if error.classify() == Category::Data { ErrorKind::Parse } else { ErrorKind::MalformedJson };
-        kind.because(error.to_string())
+        kind.because(describe(&error))
     })
 }
 

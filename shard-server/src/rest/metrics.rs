@@ -1,6 +1,6 @@
 //! `/metrics`: this node's figures for Prometheus. No label's value comes from a request or names an index.
 
-use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use http::request::Parts;
@@ -9,26 +9,22 @@ use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
-use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
-use skerry_cluster::state::ClusterState;
+use serde::Deserialize;
+use skerry_cluster::state::{ClusterState, ResourceKind};
 use skerry_model::api::Figures;
 use skerry_model::{ApiError, ErrorKind};
-use skerry_node::vitals::{PoolVitals, Vitals};
+use skerry_node::vitals::{Events, PoolVitals, Vitals};
+use skerry_snapshot::StoredPolicy;
 
 use super::cluster::STATUSES;
 use super::routes::Route;
 use super::{Reply, Request};
+use crate::work::meters::{GRPC_LATENCIES, REST_LATENCIES, SLOW_CLIENTS, SURPLUS_CONNECTIONS};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-const BUCKET_SECONDS: [f64; 14] =
-    [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
 
-type Latencies = Family<[(&'static str, &'static str); 3], Histogram>;
 type Labelled<M> = Family<[(&'static str, String); 1], M>;
-
-static LATENCIES: LazyLock<Latencies> =
-    LazyLock::new(|| Latencies::new_with_constructor(|| Histogram::new(BUCKET_SECONDS)));
 
 pub fn record(route: Option<&'static Route>, method: &Method, status: u16, took: Duration) {
     let (method, route) = route.and_then(|route| route.labels(method)).unwrap_or(("other", "other"));
@@ -38,7 +34,9 @@ pub fn record(route: Option<&'static Route>, method: &Method, status: u16, took:
         400.. => "4xx",
         _ => "2xx",
     };
-    LATENCIES.get_or_create(&[("method", method), ("route", route), ("status", status)]).observe(took.as_secs_f64());
+    REST_LATENCIES
+        .get_or_create(&[("method", method), ("route", route), ("status", status)])
+        .observe(took.as_secs_f64());
 }
 
 /// The path by which a request is routed. An index can be named `metrics`, so `GET /metrics` is a scrape only if it has
@@ -58,8 +56,12 @@ pub async fn metrics(request: Request) -> Result<Reply, ApiError> {
     let state = node.watch_state().borrow().clone();
 
     let mut page = Page(Registry::with_prefix("skerry"));
-    page.0.register("http_request_duration_seconds", "Time to answer REST requests", LATENCIES.clone());
+    page.0.register("http_request_duration_seconds", "Time to answer REST requests", REST_LATENCIES.clone());
+    page.0.register("grpc_request_duration_seconds", "Time to answer gRPC calls", GRPC_LATENCIES.clone());
     page.cluster(&state);
+    page.events(vitals.events);
+    page.snapshot_policies(&state);
+    page.limits(&vitals);
     page.copies(vitals.figures());
     page.pools(&vitals.pools);
     page.process(&vitals);
@@ -122,6 +124,55 @@ impl Page {
         self.gauge("cluster_epoch", "Rises with each election of a master", state.epoch.0);
     }
 
+    fn events(&mut self, events: Events) {
+        self.counter("elections", "Elections of a master that this node has seen", events.elections);
+        let endings = [
+            ("done", events.reshards_done),
+            ("cancelled", events.reshards_cancelled),
+            ("aborted", events.reshards_aborted),
+        ];
+        self.counters("reshards", "Reshards that this node has seen end", "outcome", &endings);
+    }
+
+    fn snapshot_policies(&mut self, state: &ClusterState) {
+        let stored = state.resources(ResourceKind::SnapshotPolicy);
+        let policies: Vec<_> =
+            stored.flat_map(|(id, it)| StoredPolicy::deserialize(&it.body).map(|it| (id, it))).collect();
+        let each = |figure: fn(&StoredPolicy) -> u64| -> Vec<_> {
+            policies.iter().map(|(id, it)| (*id, figure(it))).collect()
+        };
+        let succeeded = each(|policy| policy.last_success.as_ref().map_or(0, |attempt| attempt.time / 1000));
+        self.gauges("snapshot_policy_last_success_timestamp_seconds", "0 if it has had none", "policy", &succeeded);
+        let failed = each(|policy| policy.last_failure.as_ref().map_or(0, |attempt| attempt.time / 1000));
+        self.gauges("snapshot_policy_last_failure_timestamp_seconds", "0 if it has had none", "policy", &failed);
+        self.counters("snapshot_policy_snapshots", "Snapshots taken", "policy", &each(|it| it.stats.snapshots_taken));
+        self.counters(
+            "snapshot_policy_failures",
+            "Snapshots that failed",
+            "policy",
+            &each(|it| it.stats.snapshots_failed),
+        );
+    }
+
+    fn limits(&mut self, vitals: &Vitals) {
+        let memory = vitals.request_memory;
+        self.gauge("request_memory_bytes", "Memory that requests have drawn", memory.used_bytes);
+        self.gauge("request_memory_limit_bytes", "The most that they may", memory.limit_bytes);
+        let rejections = [
+            ("memory", memory.refusals),
+            ("queue", vitals.pools.iter().map(|pool| pool.rejected).sum()),
+            ("connections", SURPLUS_CONNECTIONS.load(Relaxed)),
+            ("slow_client", SLOW_CLIENTS.load(Relaxed)),
+        ];
+        self.counters("rejections", "Work and connections that were refused", "reason", &rejections);
+    }
+
+    /// A count, and the time that what it counts has taken.
+    fn timed(&mut self, (count, time): (&str, &str), what: &str, total: u64, micros: u64) {
+        self.counter(count, &format!("Number of {what}"), total);
+        self.seconds(time, &format!("Time in {what}"), Duration::from_micros(micros));
+    }
+
     fn copies(&mut self, figures: Figures) {
         self.gauge("documents", "Searchable documents in this node's copies", figures.docs);
         self.gauge("deleted_documents", "Deleted documents that still take room", figures.deleted_docs);
@@ -135,13 +186,36 @@ impl Page {
         self.counters("writes", "Writes of documents", "operation", &writes);
         let gets = [("found", figures.get_found_total), ("missing", figures.get_missing_total)];
         self.counters("gets", "Reads of documents by id", "result", &gets);
-        self.counter("search_queries", "Query phases on copies", figures.query_total);
-        self.seconds("search_query_seconds", "Time in query phases", Duration::from_micros(figures.query_micros));
-        self.counter("search_fetches", "Fetch phases on copies", figures.fetch_total);
-        self.seconds("search_fetch_seconds", "Time in fetch phases", Duration::from_micros(figures.fetch_micros));
-        self.counter("refreshes", "Refreshes", figures.refresh_total);
-        self.counter("flushes", "Flushes", figures.flush_total);
-        self.counter("merges", "Merges", figures.merge_total);
+        self.timed(
+            ("search_queries", "search_query_seconds"),
+            "query phases",
+            figures.query_total,
+            figures.query_micros,
+        );
+        self.timed(
+            ("search_fetches", "search_fetch_seconds"),
+            "fetch phases",
+            figures.fetch_total,
+            figures.fetch_micros,
+        );
+        self.timed(("refreshes", "refresh_seconds"), "refreshes", figures.refresh_total, figures.refresh_micros);
+        self.timed(("flushes", "flush_seconds"), "flushes", figures.flush_total, figures.flush_micros);
+        self.timed(("merges", "merge_seconds"), "merges", figures.merge_total, figures.merge_micros);
+        self.timed(("fsyncs", "fsync_seconds"), "fsyncs of logs", figures.fsync_total, figures.fsync_micros);
+        let help = "Log entries that the slowest followers of this node's primaries lack";
+        self.gauge("replication_lag_operations", help, figures.replication_lag);
+        self.counters(
+            "cache_hits",
+            "Look-ups that a cache answered",
+            "cache",
+            &[("request", figures.request_cache_hits)],
+        );
+        self.counters(
+            "cache_misses",
+            "Look-ups that it did not",
+            "cache",
+            &[("request", figures.request_cache_misses)],
+        );
     }
 
     fn pools(&mut self, pools: &[PoolVitals]) {
@@ -162,6 +236,16 @@ impl Page {
         }
         self.gauge("process_uptime_seconds", "Time since the node began to serve", host.uptime_ms / 1000);
         self.gauge("process_resident_memory_bytes", "Resident memory, with mapped segments", host.resident_bytes);
+        self.gauge(
+            "memory_limit_bytes",
+            "The container's memory, or the machine's",
+            host.memory.map(|it| it.total_bytes),
+        );
+        self.gauge(
+            "memory_used_bytes",
+            "What is used of it, without idle cached files",
+            host.memory.map(|it| it.used_bytes),
+        );
         self.gauge("process_open_fds", "Open file descriptors", host.open_files);
         self.gauge("process_max_fds", "Limit on file descriptors", host.max_open_files);
         self.gauge("disk_size_bytes", "Size of the data volume", host.disk.map(|disk| disk.total_bytes));

@@ -37,7 +37,7 @@ mod templates;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::FutureExt;
@@ -47,19 +47,21 @@ use http::{Method, Response};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use skerry_access::Access;
+use skerry_model::memory::{BYTES, Reservation};
 use skerry_model::{ApiError, ErrorKind};
-use skerry_node::Node;
 use skerry_node::vitals::{HttpPort, OpenConnection};
+use skerry_node::{Node, request_span};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use self::params::Params;
 use self::reply::{Presentation, Reply};
 use self::request::Request;
 use crate::serve::Handler;
+use crate::work::{OPAQUE_ID, opaque_id};
 
 /// Elastic's clients refuse a server that does not send this.
 const PRODUCT: HeaderName = HeaderName::from_static("x-elastic-product");
-const OPAQUE_ID: HeaderName = HeaderName::from_static("x-opaque-id");
 
 pub struct Rest {
     pub node: Node,
@@ -67,6 +69,7 @@ pub struct Rest {
     pub port: Arc<HttpPort>,
     /// The Elasticsearch version that `GET /` reports, by which clients choose what to send.
     pub reported_version: String,
+    pub client_timeout: Duration,
     pub stopping: CancellationToken,
 }
 
@@ -76,8 +79,11 @@ impl Handler for Arc<Rest> {
     async fn handle(self, request: http::Request<Incoming>) -> Response<Self::Body> {
         let (head, incoming) = request.into_parts();
         let mut presentation = Presentation::accepted_by(&head.headers);
-        let (started, mut matched) = (Instant::now(), None);
-        let reply = self.answer(&head, incoming, &mut presentation, &mut matched).await.unwrap_or_else(Reply::error);
+        let (started, mut matched, id) = (Instant::now(), None, opaque_id(&head.headers));
+        let span = request_span(id.as_deref());
+        let answer = self.answer(&head, incoming, id, &mut presentation, &mut matched).instrument(span.clone()).await;
+        let _entered = span.enter();
+        let reply = answer.unwrap_or_else(Reply::error);
         metrics::record(matched, &head.method, reply.status, started.elapsed());
         tracing::debug!(method = %head.method, path = head.uri.path(), status = reply.status, "answered");
 
@@ -104,30 +110,38 @@ impl Rest {
         self: &Arc<Self>,
         head: &Parts,
         incoming: Incoming,
+        opaque_id: Option<Arc<str>>,
         presentation: &mut Presentation,
         matched: &mut Option<&'static routes::Route>,
     ) -> Result<Reply, ApiError> {
         if let Some(reply) = self.probe(head) {
             return Ok(reply);
         }
+        if let Some(refusal) = head.extensions.get::<ApiError>() {
+            body::discard(incoming).await;
+            return Err(refusal.clone());
+        }
         let caller = self.access.authenticate(&head.method, &head.uri, &head.headers).await?;
         let mut params = Params::parse(head.uri.query().unwrap_or_default());
         presentation.take_from(&mut params)?;
+        let found = routes::find(&head.method, metrics::routed_path(head));
+        *matched = found.as_ref().map(|(route, _)| *route);
+        let (memory, cost) = (Reservation::default(), matched.map_or(BYTES, routes::Route::cost));
         // Read even for a request that is then refused, so that its connection can be used again.
-        let mut body = body::read(&head.headers, incoming).await?;
+        let mut body = body::read(&head.headers, incoming, &memory, cost, self.client_timeout).await?;
         // Only in a GET, since a web page can send any URL to another site.
         if head.method == Method::GET
             && body.is_empty()
             && let Some(source) = params.text("source")
         {
             params.only("source_content_type", "application/json")?;
+            memory.grow(cost.of(source.as_bytes()))?;
             body = source.into();
         }
-        let Some((route, path)) = routes::find(&head.method, metrics::routed_path(head)) else {
+        let Some((route, path)) = found else {
             return Ok(routes::refusal(&head.method, head.uri.path()));
         };
-        *matched = Some(route);
-        let admitted = (caller.admit(route.rule, &self.node)?, caller);
+        let admitted = (caller.admit(route.rule, &self.node)?.tagged(opaque_id), caller);
         let answer = (route.handler)(Request::new(self.clone(), admitted, head, path?, params, body, presentation));
         let panicked = |_| Err(ErrorKind::Internal.because("the request panicked: see the node's log"));
         AssertUnwindSafe(answer).catch_unwind().await.unwrap_or_else(panicked)

@@ -6,10 +6,11 @@ use http::{HeaderMap, Response, StatusCode};
 use http_body_util::Full;
 use serde_json::{Value, json};
 use skerry_model::json::Object;
+use skerry_model::memory::Reservation;
 use skerry_model::{ApiError, ErrorKind};
 
 use super::{Params, reshape};
-use crate::work::sized;
+use crate::work::{counted, sized};
 
 /// Holds the answer to a write, and the part of a GET's answer that is not the document.
 const USUAL_REPLY_BYTES: usize = 256;
@@ -36,6 +37,7 @@ impl Reply {
 
     /// Writes straight to bytes, for the busy endpoints.
     pub fn object(expected_bytes: usize, members: impl FnOnce(&mut Object)) -> Self {
+        let _memory = Reservation::overdrawn(2 * expected_bytes);
         let mut body = Vec::with_capacity(USUAL_REPLY_BYTES + expected_bytes);
         sized(expected_bytes, || Object::write(&mut body, members));
         Self::raw_json(body)
@@ -125,7 +127,7 @@ impl Presentation {
 
     pub fn respond(&self, reply: Reply) -> Response<Full<Bytes>> {
         let Reply { status, body, is_json, headers } = self.reshaped(reply);
-        let mut response = Response::new(Full::from(body));
+        let mut response = Response::new(Full::new(counted(body.into())));
         *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let content_type = if is_json { self.json_type } else { "text/plain; charset=UTF-8" };
         response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));

@@ -13,7 +13,7 @@ use skerry_model::{ApiError, ErrorKind};
 use skerry_node::Node;
 
 use super::routes::PathParts;
-use super::{OPAQUE_ID, Params, Presentation, Reply, Rest, body, human};
+use super::{Params, Presentation, Reply, Rest, body, human};
 
 pub struct Request {
     pub path: PathParts,
@@ -44,7 +44,7 @@ impl Request {
             params,
             prefers_json: presentation.prefers_json,
             human: presentation.human,
-            opaque_id: head.headers.get(OPAQUE_ID).and_then(|id| id.to_str().ok()).map(str::to_owned),
+            opaque_id: node.opaque_id().map(|id| id.to_string()),
             caller,
             node,
             rest,
@@ -83,6 +83,14 @@ impl Request {
 
     pub fn reported_version(&self) -> &str {
         &self.rest.reported_version
+    }
+
+    /// What the slow log shows of a search: its body or, if it has none, its URL's query.
+    pub fn search_text(&self) -> Bytes {
+        match self.uri.query() {
+            Some(query) if self.body.is_empty() => Bytes::copy_from_slice(query.as_bytes()),
+            _ => self.body.clone(),
+        }
     }
 
     pub fn required_body(&mut self) -> Result<Bytes, ApiError> {

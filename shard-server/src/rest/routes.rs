@@ -9,6 +9,7 @@ use skerry_access::Privilege::{Lifecycles, Pipelines, ReadLifecycles, ReadPipeli
 use skerry_access::Privilege::{Manage, ManageSecurity, Monitor, OwnKeys, ReadSecurity, Templates};
 use skerry_access::Privilege::{ReadSnapshotPolicies, ReadSnapshots, SnapshotPolicies, TakeSnapshots};
 use skerry_access::Rule::{self, Anyone, Cluster, Everywhere, Indices};
+use skerry_model::memory::{Cost, DOCUMENTS, TREES};
 use skerry_model::{ApiError, ErrorKind};
 
 use super::*;
@@ -159,6 +160,8 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         GET "/_nodes" "/_nodes/{nodes}" "/_nodes/{nodes}/{sections}" => nodes::info: Cluster(Monitor),
         GET "/_nodes/stats" "/_nodes/stats/{sections}" "/_nodes/stats/{sections}/{figures}" => nodes::stats: Cluster(Monitor),
         GET "/_nodes/{nodes}/stats" "/_nodes/{nodes}/stats/{sections}" "/_nodes/{nodes}/stats/{sections}/{figures}" => nodes::stats: Cluster(Monitor),
+        GET "/_nodes/history" "/_nodes/{nodes}/history" => nodes::history: Cluster(Monitor),
+        GET "/_nodes/slow_log" "/_nodes/{nodes}/slow_log" => nodes::slow_log: Cluster(Monitor),
         GET "/_skerry/metrics" => metrics::metrics: Cluster(Monitor),
         GET "/_remote/info" => cluster::remotes: Cluster(Monitor),
         GET "/_cluster/settings" => cluster::get_settings: Cluster(Monitor),
@@ -259,6 +262,11 @@ impl Route {
         Some((self.methods.iter().find(|known| *known == method)?.as_str(), self.path))
     }
 
+    pub fn cost(&self) -> Cost {
+        let takes_documents = self.segments.iter().any(|segment| matches!(*segment, "_doc" | "_bulk" | "_create"));
+        if takes_documents { DOCUMENTS } else { TREES }
+    }
+
     fn matches(&self, given: &[&str]) -> bool {
         let fits = |(&pattern, &segment): (&&str, &&str)| match pattern {
             _ if segment.is_empty() => false,
@@ -267,7 +275,7 @@ impl Route {
                 !segment.starts_with('_') || segment.split([',', '%']).next() == Some("_all")
             }
             "{user}" => !segment.starts_with('_'),
-            "{nodes}" | "{sections}" => !matches!(segment, "stats" | "usage" | "hot_threads"),
+            "{nodes}" | "{sections}" => !matches!(segment, "stats" | "history" | "slow_log" | "usage" | "hot_threads"),
             "{id}" if self.segments[0] == "_ingest" => segment != "_simulate",
             "{id}" | "{names}" | "{figures}" => true,
             literal => literal == segment,

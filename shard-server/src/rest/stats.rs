@@ -28,14 +28,13 @@ impl Level {
 }
 
 /// Elasticsearch has these too. They may be asked for, and are left out.
-const NOT_MEASURED: [&str; 10] = [
+const NOT_MEASURED: [&str; 9] = [
     "bulk",
     "completion",
     "dense_vector",
     "fielddata",
     "mappings",
     "query_cache",
-    "request_cache",
     "shard_stats",
     "sparse_vector",
     "warmer",
@@ -127,17 +126,21 @@ fn searches(figures: Figures) -> Value {
     })
 }
 
-fn sections(figures: Figures) -> [(&'static str, Value); 11] {
+fn sections(figures: Figures) -> [(&'static str, Value); 12] {
     let indexing = json!({
         "index_total": figures.index_total,
+        "index_time_in_millis": figures.index_micros / 1000,
         "delete_total": figures.delete_total,
         "noop_update_total": figures.noop_update_total,
     });
     let get = json!({
         "total": figures.get_found_total + figures.get_missing_total,
+        "time_in_millis": figures.get_micros / 1000,
         "exists_total": figures.get_found_total,
         "missing_total": figures.get_missing_total,
     });
+    let timed = |total: u64, micros: u64| json!({ "total": total, "total_time_in_millis": micros / 1000 });
+    let request_cache = json!({ "hit_count": figures.request_cache_hits, "miss_count": figures.request_cache_misses });
     let mut search = searches(figures);
     search["open_contexts"] = figures.open_contexts.into();
     [
@@ -146,9 +149,10 @@ fn sections(figures: Figures) -> [(&'static str, Value); 11] {
         ("indexing", indexing),
         ("get", get),
         ("search", search),
-        ("merges", json!({ "total": figures.merge_total })),
-        ("refresh", json!({ "total": figures.refresh_total })),
-        ("flush", json!({ "total": figures.flush_total })),
+        ("merges", timed(figures.merge_total, figures.merge_micros)),
+        ("refresh", timed(figures.refresh_total, figures.refresh_micros)),
+        ("flush", timed(figures.flush_total, figures.flush_micros)),
+        ("request_cache", request_cache),
         ("segments", json!({ "count": figures.segments })),
         ("recovery", json!({ "current_as_target": figures.recovering })),
         ("translog", json!({ "operations": figures.log_operations, "size_in_bytes": figures.log_bytes })),

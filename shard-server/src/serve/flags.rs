@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use skerry_model::{ApiError, units};
 use skerry_node::reports::Role;
 
 #[derive(clap::Args)]
@@ -40,7 +42,44 @@ pub struct Flags {
     #[arg(long, env = "SKERRY_REPORTED_VERSION", value_name = "VERSION", default_value = "8.19.0")]
     pub reported_version: String,
     #[command(flatten)]
+    pub limits: Limits,
+    #[command(flatten)]
     pub member: Membership,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits")]
+pub struct Limits {
+    /// The memory that all requests together may take [default: 40% of the container's or the machine's]
+    #[arg(long, env = "SKERRY_REQUEST_MEMORY", value_name = "SIZE", value_parser = size)]
+    request_memory: Option<u64>,
+    /// How many clients' connections may be open [default: one for each 256 KiB of memory, and at most 10,000]
+    #[arg(long, env = "SKERRY_MAX_CONNECTIONS", value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
+    max_connections: Option<u32>,
+    /// How long a client may stall while it sends a request or reads an answer
+    #[arg(long, env = "SKERRY_CLIENT_TIMEOUT", value_name = "TIME", default_value = "30s", value_parser = time)]
+    pub client_timeout: Duration,
+}
+
+impl Limits {
+    /// Buffers of writes, merges, caches and the program itself have the rest of the node's memory.
+    pub fn request_memory(&self, memory_bytes: u64) -> usize {
+        usize::try_from(self.request_memory.unwrap_or(memory_bytes / 5 * 2)).unwrap_or(usize::MAX)
+    }
+
+    pub fn max_connections(&self, memory_bytes: u64) -> usize {
+        self.max_connections.map_or((memory_bytes / (256 << 10)).min(10_000), u64::from) as usize
+    }
+}
+
+fn size(text: &str) -> Result<u64, ApiError> {
+    units::parse_bytes("--request-memory", text)
+}
+
+fn time(text: &str) -> Result<Duration> {
+    let time = units::parse_duration("--client-timeout", text)?;
+    ensure!(!time.is_zero(), "it must be more than zero");
+    Ok(time)
 }
 
 #[derive(clap::Args)]

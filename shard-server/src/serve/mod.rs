@@ -1,5 +1,6 @@
 //! `skerry serve`: starts a node, serves REST and gRPC, and stops without failing a request.
 
+mod activity;
 mod flags;
 mod listener;
 mod member;
@@ -13,7 +14,8 @@ use anyhow::{Context, Result};
 use futures::future::OptionFuture;
 use skerry_access::{Access, Vault};
 use skerry_cluster::store::Stores;
-use skerry_node::vitals::HttpPort;
+use skerry_model::memory::REQUEST_MEMORY;
+use skerry_node::vitals::{self, HttpPort};
 use skerry_node::{ControlConfig, Node, NodeConfig};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -63,13 +65,24 @@ impl Server {
             tokio::spawn(member::follow_zone_file(path, node.clone()));
         }
 
-        let (listeners, stopping) = (Listeners::new(tls), CancellationToken::new());
-        listeners.serve(grpc, Grpc::new(&node, access.clone(), &stopping).await?);
+        let (limits, stopping) = (&flags.limits, CancellationToken::new());
+        let (memory_bytes, client_timeout) =
+            (vitals::memory().map_or(u64::MAX, |it| it.total_bytes), limits.client_timeout);
+        REQUEST_MEMORY.set_limit(limits.request_memory(memory_bytes));
+        let listeners = Listeners::new(tls, limits.max_connections(memory_bytes), client_timeout);
+        listeners.serve(grpc, Grpc::new(&node, access.clone(), &stopping, client_timeout).await?);
         let (reported_version, port) = (flags.reported_version, HttpPort::new(addresses.http));
         node.serve_vitals(flags.data.clone(), port.clone());
         listeners.serve(
             http,
-            Arc::new(Rest { node: node.clone(), access, port, reported_version, stopping: stopping.clone() }),
+            Arc::new(Rest {
+                node: node.clone(),
+                access,
+                port,
+                reported_version,
+                client_timeout,
+                stopping: stopping.clone(),
+            }),
         );
         tracing::info!(http = %addresses.http, grpc = %addresses.grpc, tls = flags.tls_dir.is_some(), "serving");
         Ok(Self { addresses, node, listeners, stopping, signals })

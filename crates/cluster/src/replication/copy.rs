@@ -380,6 +380,12 @@ impl<L: CopyLog, S: Segments> ShardCopy<L, S> {
         self.core.term
     }
 
+    /// On a primary, how many entries the follower that is furthest behind has yet to fsync.
+    pub fn replication_lag(&self) -> u64 {
+        let least = self.leader.as_ref().and_then(Leader::least_matched);
+        least.map_or(0, |matched| self.core.local.last().0.saturating_sub(matched.0))
+    }
+
     pub fn is_primary(&self) -> bool {
         self.leader.is_some()
     }

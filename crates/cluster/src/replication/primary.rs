@@ -139,6 +139,10 @@ impl<S: Segments> Leader<S> {
         self.refresh_due = Some(now);
     }
 
+    pub fn least_matched(&self) -> Option<Position> {
+        self.followers.values().map(|follower| follower.matched).min()
+    }
+
     pub fn offered(&self, manifest: ManifestId) -> Option<&S> {
         let mut offered = self.followers.values().filter_map(|follower| follower.offered.as_ref());
         offered.find(|segments| segments.manifest().id == manifest)

@@ -13,9 +13,10 @@ use super::{DiskLevel, DiskUsage};
 const GIB: u64 = 1 << 30;
 
 /// What `include_defaults` shows.
-const DEFAULTS: [(&str, &str); 22] = [
+const DEFAULTS: [(&str, &str); 23] = [
     ("action.auto_create_index", "true"),
     ("action.destructive_requires_name", "false"),
+    ("cluster.max_shards_per_node", "5000"),
     ("cluster.routing.allocation.enable", "all"),
     ("cluster.routing.rebalance.enable", "all"),
     ("cluster.routing.allocation.cluster_concurrent_rebalance", "2"),
@@ -144,6 +145,8 @@ pub struct ClusterSettings {
     pub max_open_scrolls: u32,
     pub max_open_points_in_time: u32,
     pub max_buckets: u32,
+    /// How many copies the indices may want, for each data node.
+    pub max_shards_per_node: u32,
     /// `true`, `false`, or patterns of which each may start with `+` or `-`.
     pub auto_create_index: String,
     /// Whether deleting, closing and blocking refuse patterns.
@@ -232,6 +235,7 @@ impl Default for ClusterSettings {
             max_open_scrolls: 500,
             max_open_points_in_time: 1000,
             max_buckets: 65_536,
+            max_shards_per_node: 5000,
             auto_create_index: "true".to_owned(),
             destructive_requires_name: false,
             runs_lifecycles: true,
@@ -285,6 +289,7 @@ impl ClusterSettings {
             _ if name == "search.max_keep_alive" => self.max_keep_alive = parse_duration(name, text)?,
             _ if name == "search.max_open_scroll_context" => self.max_open_scrolls = parse_bound(name, text)?,
             _ if name == "search.max_open_pit_context" => self.max_open_points_in_time = parse_bound(name, text)?,
+            _ if name == "cluster.max_shards_per_node" => self.max_shards_per_node = parse_bound(name, text)?,
             _ if name == "search.max_buckets" => self.max_buckets = parse_bound(name, text)?,
             _ if name == "action.auto_create_index" => text.clone_into(&mut self.auto_create_index),
             _ if name == "action.destructive_requires_name" => {
@@ -293,7 +298,7 @@ impl ClusterSettings {
             _ if name == "indices.lifecycle.enabled" => {
                 self.runs_lifecycles = text.parse().map_err(|_| unparsable(name, text, "true or false"))?;
             }
-            "slm.enabled" => {
+            _ if name == "slm.enabled" => {
                 self.runs_snapshot_policies = text.parse().map_err(|_| unparsable(name, text, "true or false"))?;
             }
             _ if name == "indices.lifecycle.poll_interval" => {

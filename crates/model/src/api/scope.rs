@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
+use bytes::Bytes;
+
 use crate::settings::Use;
 use crate::{ApiError, ErrorKind};
 
@@ -125,6 +127,8 @@ pub struct SearchScope {
     pub preference: Preference,
     /// Whether an answer may lack the shards that failed, and list them.
     pub allow_partial_results: bool,
+    /// The search as its client wrote it, for the slow log. It may be empty.
+    pub text: Bytes,
 }
 
 impl Default for SearchScope {
@@ -135,7 +139,8 @@ impl Default for SearchScope {
 
 impl From<IndexSelector> for SearchScope {
     fn from(indices: IndexSelector) -> Self {
-        Self { indices, routing: Vec::new(), preference: Preference::default(), allow_partial_results: true }
+        let (routing, preference) = (Vec::new(), Preference::default());
+        Self { indices, routing, preference, allow_partial_results: true, text: Bytes::new() }
     }
 }
 

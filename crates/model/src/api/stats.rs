@@ -33,11 +33,16 @@ figures! {
     store_bytes,
     log_operations,
     log_bytes,
+    /// Entries of a primary's log that the follower furthest behind has not fsynced.
+    replication_lag,
     index_total,
+    /// The time that a primary took over batches of writes, until they were committed.
+    index_micros,
     delete_total,
     noop_update_total,
     get_found_total,
     get_missing_total,
+    get_micros,
     query_total,
     query_micros,
     fetch_total,
@@ -47,8 +52,16 @@ figures! {
     /// Copies that are open and do not serve searches yet.
     recovering,
     refresh_total,
+    refresh_micros,
     flush_total,
+    flush_micros,
     merge_total,
+    merge_micros,
+    /// Of the log.
+    fsync_total,
+    fsync_micros,
+    request_cache_hits,
+    request_cache_misses,
 }
 
 impl Sum for Figures {

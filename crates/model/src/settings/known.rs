@@ -90,6 +90,11 @@ pub(super) const HONOURED: &[Known] = &[
     dynamic("default_pipeline", Any, "_none"),
     dynamic("final_pipeline", Any, "_none"),
     dynamic("lifecycle.*", Any, ""),
+    dynamic("search.slowlog.threshold.query.info", Any, "500ms"),
+    dynamic("search.slowlog.threshold.fetch.info", Any, "500ms"),
+    dynamic("search.slowlog.*", Any, ""),
+    dynamic("indexing.slowlog.source", Any, "1000"),
+    dynamic("indexing.slowlog.*", Any, ""),
 ];
 
 /// These tune Lucene or the JVM. They are kept and shown, so that existing templates load, and change no answer.
@@ -111,8 +116,6 @@ pub(super) const WITHOUT_EFFECT: &[Known] = &[
     closed("queries.cache.enabled", Flag, ""),
     dynamic("requests.cache.enable", Flag, ""),
     dynamic("search.idle.after", Span, ""),
-    dynamic("search.slowlog.*", Any, ""),
-    dynamic("indexing.slowlog.*", Any, ""),
     dynamic("priority", AtLeast(0), "1"),
     dynamic("allocation.max_retries", AtLeast(0), ""),
     dynamic("routing.rebalance.enable", Any, ""),

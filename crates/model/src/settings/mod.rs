@@ -5,6 +5,7 @@ mod blocks;
 mod copies;
 mod known;
 mod mapping;
+mod slow_log;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,7 @@ pub use allocation::{AllocationRules, NodeAttribute, plain_tier};
 pub use blocks::{BLOCKS, Block, Use};
 pub use copies::{ActiveShards, AutoExpandReplicas};
 pub use mapping::{MappingSettings, Similarity};
+pub use slow_log::{MAX_LOGGED_SOURCE_BYTES, Severity, SlowLogSettings, Thresholds};
 
 use self::known::Changes;
 use crate::names::wildcard_match;
@@ -71,6 +73,7 @@ pub struct IndexSettings {
     /// Whether patterns pass the index over.
     pub hidden: bool,
     pub blocks: Vec<Block>,
+    pub slow_log: SlowLogSettings,
     given: FlatSettings,
 }
 
@@ -93,6 +96,7 @@ impl Default for IndexSettings {
             allocation: AllocationRules::default(),
             hidden: false,
             blocks: Vec::new(),
+            slow_log: SlowLogSettings::default(),
             given: SHOWN_DEFAULTS.map(|(name, text)| (name.to_owned(), text.to_owned())).into(),
         }
     }
@@ -223,6 +227,9 @@ impl IndexSettings {
             }
             "creation_date" => {
                 text.parse::<u64>().map_err(|_| invalid(format!("[{name}] must be in milliseconds, not [{text}]")))?;
+            }
+            other if other.starts_with("search.slowlog.") || other.starts_with("indexing.slowlog.") => {
+                self.slow_log.set(name, text)?
             }
             "hidden" => self.hidden = is_true(text),
             other => {

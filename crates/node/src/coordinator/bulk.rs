@@ -99,7 +99,9 @@ impl Node {
         for position in ingested.dropped {
             items[position].result = Ok(DROPPED);
         }
-        Ok(BulkResponse { took_ms: started.elapsed().as_millis() as u64, ingest_took_ms: ingested.took_ms, items })
+        let took = started.elapsed();
+        self.0.records.writes.add(took);
+        Ok(BulkResponse { took_ms: took.as_millis() as u64, ingest_took_ms: ingested.took_ms, items })
     }
 
     async fn create_missing_indices(

@@ -164,6 +164,7 @@ impl Node {
     }
 
     pub(super) async fn submit(&self, command: Command, timeout: Duration) -> Result<bool, ApiError> {
+        super::shard_limit::check(&self.0.control.state(), &command)?;
         Ok(self.0.control.submit(command, timeout).await?.acknowledged)
     }
 }

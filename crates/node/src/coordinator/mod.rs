@@ -10,6 +10,7 @@ mod copies;
 mod creation;
 mod get;
 mod health;
+mod history;
 mod ids;
 mod indices;
 mod lifecycle;
@@ -26,6 +27,7 @@ mod resolve;
 mod resources;
 mod rollover;
 mod search;
+mod shard_limit;
 mod snapshots;
 mod streams;
 mod tasks;
@@ -58,7 +60,7 @@ pub use self::snapshots::Restored;
 pub(crate) use self::snapshots::run_snapshot_policies;
 pub use self::streams::{BackingChange, StreamDescription};
 pub use self::tasks::NodeTasks;
-pub use self::vitals::NodeVitals;
+pub use self::vitals::NodeAnswer;
 use crate::Node;
 
 /// How long a read waits for trouble to pass, such as a change of master or a copy that is still opening.

@@ -22,7 +22,10 @@ impl Node {
         options: WriteOptions,
     ) -> Result<ShardWritten, ApiError> {
         let refresh = options.refresh;
-        let send = |node, term| self.ask(node, ShardWrite { shard, term, writes: writes.to_vec(), refresh });
+        let send = |node, term| {
+            let opaque_id = self.opaque_id().cloned();
+            self.ask(node, ShardWrite { shard, term, writes: writes.to_vec(), refresh, opaque_id })
+        };
         let sent = Delivery { index, shard, options }.run(self.0.control.watch(), send).await;
         if !is_replaced(&sent) {
             return sent;

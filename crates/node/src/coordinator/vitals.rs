@@ -8,8 +8,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures::future::join_all;
 use skerry_cluster::state::ClusterState;
 use skerry_model::api::{CopyStats, Purpose};
+use skerry_model::memory::REQUEST_MEMORY;
 use skerry_model::names::wildcard_match;
-use skerry_model::{ApiError, ErrorKind, NodeId};
+use skerry_model::{ApiError, ErrorKind, IndexUuid, NodeId};
+use skerry_transport::Call;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
@@ -18,30 +20,37 @@ use super::{READ_PATIENCE, node_name, wall_clock_ms};
 use crate::Node;
 use crate::reports::{NodeReport, Role};
 use crate::serving::calls::MeasureCopies;
-use crate::vitals::{CopyVitals, HostMeter, HttpPort, PendingChange, TakeVitals, Vitals};
+use crate::vitals::{CopyVitals, HostMeter, HttpPort, PendingChange, RequestMemory, TakeVitals, Vitals};
 
-/// One node's vitals, or why it did not tell.
-pub type NodeVitals = (NodeReport, Result<Vitals, ApiError>);
+/// What one node has told, or why it did not.
+pub type NodeAnswer<T> = (NodeReport, Result<T, ApiError>);
 
 impl Node {
-    /// Lets this node be asked for its vitals, from now until it shuts down.
+    /// Lets this node be asked for its vitals and its history, from now until it shuts down.
     pub fn serve_vitals(&self, data_dir: PathBuf, http: Arc<HttpPort>) {
+        self.serve_history(data_dir.clone());
         let (node, meter) = (self.unrestricted(), Arc::new(HostMeter::start()));
         self.0
             .transport
             .on_call(move |_, _: TakeVitals| node.clone().take_vitals(meter.clone(), data_dir.clone(), http.clone()));
     }
 
-    async fn take_vitals(self, meter: Arc<HostMeter>, data_dir: PathBuf, http: Arc<HttpPort>) -> Vitals {
-        let (state, here, dir) = (self.0.control.state(), self.0.control.node_id(), data_dir.clone());
+    /// Without those that a reshard is still building.
+    pub(super) async fn own_copies(&self) -> Vec<(IndexUuid, CopyVitals)> {
+        let (state, here) = (self.0.control.state(), self.0.control.node_id());
         let measured = self.ask(here, MeasureCopies(state.indices.keys().copied().collect())).await;
         let describe = |CopyStats { shard, figures }| {
             let index = state.indices.get(&shard.index).filter(|index| index.shard_id(shard.number) == shard)?;
             let primary = state.live_primary(state.shard(shard)?) == Some(here);
-            Some(CopyVitals { index: Some(index.name.clone()), shard: shard.number, primary, figures })
+            Some((shard.index, CopyVitals { index: Some(index.name.clone()), shard: shard.number, primary, figures }))
         };
-        let copies = measured.unwrap_or_default().into_iter().filter_map(describe).collect();
+        measured.unwrap_or_default().into_iter().filter_map(describe).collect()
+    }
+
+    async fn take_vitals(self, meter: Arc<HostMeter>, data_dir: PathBuf, http: Arc<HttpPort>) -> Vitals {
+        let (copies, dir) = (self.own_copies().await.into_iter().map(|(_, copy)| copy).collect(), data_dir.clone());
         let host = spawn_blocking(move || meter.measure(&dir)).await.unwrap_or_default();
+        let events = *self.0.records.events.lock();
         Vitals {
             taken_ms: wall_clock_ms(),
             host,
@@ -53,6 +62,12 @@ impl Node {
             copies,
             pending: self.pending_changes(),
             ingest: self.ingest_figures(),
+            request_memory: RequestMemory {
+                limit_bytes: REQUEST_MEMORY.limit_bytes() as u64,
+                used_bytes: REQUEST_MEMORY.used_bytes() as u64,
+                refusals: REQUEST_MEMORY.refusals(),
+            },
+            events,
         }
     }
 
@@ -63,26 +78,41 @@ impl Node {
 
     /// It needs no master.
     pub async fn own_vitals(&self) -> Result<Vitals, ApiError> {
-        self.vitals_of(&self.0.control.state(), self.0.control.node_id()).await
+        let state = self.0.control.state();
+        let vitals = self.ask_briefly(&state, self.0.control.node_id(), TakeVitals).await;
+        vitals.map(|vitals| self.as_permitted(&state, vitals))
     }
 
-    /// Asks the nodes that the selectors choose, or with none every node.
-    pub async fn vitals(&self, selectors: &[String]) -> Result<Vec<NodeVitals>, ApiError> {
+    pub async fn vitals(&self, selectors: &[String]) -> Result<Vec<NodeAnswer<Vitals>>, ApiError> {
         let state = self.current_state().await?;
-        let nodes = self.select_nodes(&state, selectors);
-        let answers = join_all(nodes.iter().map(|node| self.vitals_of(&state, node.id))).await;
-        Ok(nodes.into_iter().zip(answers).collect())
+        let answers = self.ask_each(&state, selectors, TakeVitals).await.into_iter();
+        Ok(answers.map(|(node, vitals)| (node, vitals.map(|vitals| self.as_permitted(&state, vitals)))).collect())
     }
 
-    async fn vitals_of(&self, state: &ClusterState, node: NodeId) -> Result<Vitals, ApiError> {
-        let reply = timeout(READ_PATIENCE, self.ask(node, TakeVitals)).await.ok().and_then(Result::ok);
-        let silent =
-            || ErrorKind::NoShardAvailable.because(format!("node [{}] did not answer", node_name(state, node)));
-        let mut vitals = reply.ok_or_else(silent)?;
+    fn as_permitted(&self, state: &ClusterState, mut vitals: Vitals) -> Vitals {
         for copy in &mut vitals.copies {
             copy.index.take_if(|name| self.resolver(state).check(name.as_str(), Purpose::Monitor).is_err());
         }
-        Ok(vitals)
+        vitals
+    }
+
+    /// Asks the nodes that the selectors choose, or with none every node.
+    pub(super) async fn ask_each<C: Call + Clone>(
+        &self,
+        state: &ClusterState,
+        selectors: &[String],
+        call: C,
+    ) -> Vec<NodeAnswer<C::Reply>> {
+        let nodes = self.select_nodes(state, selectors);
+        let calls: Vec<_> = nodes.iter().map(|node| self.ask_briefly(state, node.id, call.clone())).collect();
+        nodes.into_iter().zip(join_all(calls).await).collect()
+    }
+
+    async fn ask_briefly<C: Call>(&self, state: &ClusterState, node: NodeId, call: C) -> Result<C::Reply, ApiError> {
+        let reply = timeout(READ_PATIENCE, self.ask(node, call)).await.ok().and_then(Result::ok);
+        reply.ok_or_else(|| {
+            ErrorKind::NoShardAvailable.because(format!("node [{}] did not answer", node_name(state, node)))
+        })
     }
 
     /// The live nodes that the selectors choose, by name.

@@ -7,6 +7,7 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use skerry_analysis::Schema;
 use skerry_engine::Snapshot;
+use skerry_model::api::Figures;
 use skerry_model::{ApiError, ShardId};
 use skerry_search::ShardResult;
 
@@ -48,17 +49,21 @@ impl ResultCache {
         self.0.retain(|(shard, _), _| !shards.contains(shard));
     }
 
+    /// Counts a hit or a miss in `figures`.
     pub fn answer(
         &self,
         open: &OpenShard,
+        figures: &mut Figures,
         query: impl FnOnce() -> Result<ShardResult, ApiError>,
     ) -> Result<ShardResult, ApiError> {
         let Some(key) = key_of(open) else { return query() };
         let (snapshot, schema) = (Arc::downgrade(&open.reader.snapshot), Arc::downgrade(&open.reader.schema));
         let current = self.0.get(&key).filter(|entry| entry.snapshot.ptr_eq(&snapshot) && entry.schema.ptr_eq(&schema));
         if let Some(result) = current.and_then(|entry| rmp_serde::from_slice(&entry.result).ok()) {
+            figures.request_cache_hits += 1;
             return Ok(result);
         }
+        figures.request_cache_misses += 1;
         let result = query()?;
         if let Some(encoded) = rmp_serde::to_vec(&result).ok().filter(|_| !result.timed_out) {
             self.0.insert(key, Entry { snapshot, schema, result: encoded.into_boxed_slice().into() });

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use skerry_dsl::{Explanation, Hit, SearchRequest, SearchResponse};
 use skerry_model::api::CopyStats;
@@ -95,6 +96,11 @@ pub(crate) struct Search {
     pub statistics: Option<Arc<Statistics>>,
     /// Whose snapshots to search, rather than the newest, and a new time for which to keep them.
     pub context: Option<(ContextId, Option<Duration>)>,
+    /// The start of what the client wrote, for the slow log.
+    #[serde(default)]
+    pub text: Bytes,
+    #[serde(default)]
+    pub opaque_id: Option<Arc<str>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

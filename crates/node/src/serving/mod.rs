@@ -15,9 +15,11 @@ use futures::future::join_all;
 use parking_lot::Mutex;
 use skerry_model::api::CopyStats;
 use skerry_model::log::StoredDocument;
-use skerry_model::{NodeId, ShardId};
+use skerry_model::memory::{DOCUMENTS, REQUEST_MEMORY, Reservation};
+use skerry_model::{ApiError, NodeId, ShardId};
 use skerry_transport::{Call, Transport};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use self::cache::ResultCache;
 use self::calls::{
@@ -30,7 +32,8 @@ use self::held::Held;
 use self::search::OpenShard;
 use crate::control::Control;
 use crate::pools::Pools;
-use crate::shards::{CopyDetails, ShardReader, ShardWrite, Shards};
+use crate::request_span;
+use crate::shards::{CopyDetails, ShardError, ShardReader, ShardWrite, ShardWritten, Shards};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -53,7 +56,7 @@ pub(crate) fn start(transport: &Transport, control: Control, shards: Shards, poo
     let (contexts, results) = (Mutex::new(Contexts::new()), ResultCache::new());
     let server = Arc::new(Server { control, shards, pools, held, contexts, results, search_figures, verifying });
 
-    serve(transport, &server, async |server, _, write: ShardWrite| server.shards.write(write).await);
+    serve(transport, &server, Server::write);
     serve(transport, &server, async |server, _, call: GetDocuments| server.get(call).await);
     serve(transport, &server, async |server, _, RefreshShards(ids)| {
         join_all(ids.into_iter().map(|id| server.shards.refresh(id))).await
@@ -116,6 +119,13 @@ fn serve<C: Call, F>(
 }
 
 impl Server {
+    async fn write(self: Arc<Self>, from: NodeId, write: ShardWrite) -> Result<ShardWritten, ShardError> {
+        // This node's own clients have drawn on the budget already.
+        let _memory = (from != self.control.node_id()).then(|| reserve_for(&write)).transpose()?;
+        let span = request_span(write.opaque_id.as_deref());
+        self.shards.write(write).instrument(span).await
+    }
+
     async fn get(&self, call: GetDocuments) -> PerShard<Vec<Option<StoredDocument>>> {
         join_all(call.ids.into_iter().map(|(shard, ids)| self.shards.get(shard, ids, call.realtime))).await
     }
@@ -151,4 +161,11 @@ impl Server {
             self.search_figures.lock().retain(|&id, _| is_here(id));
         }
     }
+}
+
+/// However small this node's budget is, it takes one batch at a time: its coordinator had room for it.
+fn reserve_for(write: &ShardWrite) -> Result<Reservation, ApiError> {
+    let texts = write.writes.iter().flat_map(|write| write.action.texts());
+    let bytes = write.writes.len() * DOCUMENTS.item_bytes() + texts.map(|text| DOCUMENTS.of(text)).sum::<usize>();
+    Reservation::of(bytes.min(REQUEST_MEMORY.limit_bytes() / 2))
 }

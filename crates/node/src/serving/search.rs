@@ -3,19 +3,23 @@
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use skerry_dsl::{Explanation, Hit, SearchResponse};
 use skerry_model::api::Figures;
+use skerry_model::memory::Reservation;
+use skerry_model::settings::Thresholds;
 use skerry_model::{ApiError, ErrorKind, NodeId};
 use skerry_search::{DocAddress, Interrupt, Plan, ShardContext, ShardResult, Statistics};
 
 use super::Server;
 use super::calls::{DescribeQuery, ExplainHit, FetchHits, GatherStatistics, HoldShards};
 use super::calls::{PerShard, QueryShards, Search, SearchShard, SearchedShard};
+use crate::request_span;
 use crate::shards::{ShardError, ShardReader};
+use crate::vitals::{SlowKind, SlowWork};
 
 /// One search's view of one copy, which stays the same through both phases.
 pub(super) struct OpenShard {
@@ -47,10 +51,13 @@ impl Server {
         let held = self.held.lock().release((from, call.search));
         let (server, shards) = (self.clone(), call.hits.len());
         let fetch_all = move || {
+            let memory = Reservation::default();
             let fetch = |(ordinal, addresses): &(u32, Vec<DocAddress>)| {
                 let expired = || ErrorKind::SearchContextMissing.because("the shard is no longer held for this search");
                 let open = held.get(ordinal).ok_or_else(expired)?;
-                server.fetch(open, addresses)
+                let hits = server.fetch(open, addresses)?;
+                memory.grow(hits.iter().filter_map(|hit| hit.source.as_ref()).map(|source| source.len()).sum())?;
+                Ok(hits)
             };
             call.hits.iter().map(fetch).collect::<Vec<_>>()
         };
@@ -154,9 +161,11 @@ impl Server {
 
     fn query(&self, open: &OpenShard, interrupt: &Interrupt) -> Result<ShardResult, ApiError> {
         let query = |shard: &ShardContext| skerry_search::query_shard(&open.search.request, &open.shard.scope, shard);
-        let (result, query_micros) =
-            self.run_phase(open, interrupt, |shard| self.results.answer(open, || query(shard)))?;
-        self.count(open, Figures { query_total: 1, query_micros, ..Figures::default() });
+        let mut figures = Figures { query_total: 1, ..Figures::default() };
+        let (result, took) =
+            self.run_phase(open, interrupt, |shard| self.results.answer(open, &mut figures, || query(shard)))?;
+        self.count(open, Figures { query_micros: took.as_micros() as u64, ..figures });
+        self.log_if_slow(open, SlowKind::Query, &open.reader.schema.settings.slow_log.query, took);
         Ok(result)
     }
 
@@ -164,23 +173,24 @@ impl Server {
     fn fetch(&self, open: &OpenShard, addresses: &[DocAddress]) -> Result<Vec<Hit>, ApiError> {
         let fetch =
             |shard: &ShardContext| skerry_search::fetch(&open.search.request, &open.shard.scope, shard, addresses);
-        let (mut hits, fetch_micros) = self.run_phase(open, &Interrupt::default(), fetch)?;
+        let (mut hits, took) = self.run_phase(open, &Interrupt::default(), fetch)?;
         for hit in hits.iter_mut().filter(|_| open.search.request.fetch.explain) {
             hit.details_mut().origin = Some((open.shard.id.number, self.control.node_id().to_string()));
         }
-        self.count(open, Figures { fetch_total: 1, fetch_micros, ..Figures::default() });
+        self.count(open, Figures { fetch_total: 1, fetch_micros: took.as_micros() as u64, ..Figures::default() });
+        self.log_if_slow(open, SlowKind::Fetch, &open.reader.schema.settings.slow_log.fetch, took);
         Ok(hits)
     }
 
-    /// Also returns how many microseconds the phase took.
+    /// Also returns how long the phase took.
     fn run_phase<T>(
         &self,
         open: &OpenShard,
         interrupt: &Interrupt,
         phase: impl FnOnce(&ShardContext) -> Result<T, ApiError>,
-    ) -> Result<(T, u64), ApiError> {
+    ) -> Result<(T, Duration), ApiError> {
         let OpenShard { search, shard, reader } = open;
-        let started = Instant::now();
+        let (started, _span) = (Instant::now(), request_span(search.opaque_id.as_deref()).entered());
         let context = ShardContext {
             index_name: &shard.index_name,
             ordinal: shard.ordinal,
@@ -197,7 +207,7 @@ impl Server {
             self.look_for_damage(open);
         }
         interrupt.check()?;
-        Ok((result?, started.elapsed().as_micros() as u64))
+        Ok((result?, started.elapsed()))
     }
 
     /// A search that fails for no fault of its own may have met damaged files. Only their checksums can tell.
@@ -207,6 +217,23 @@ impl Server {
             && error.is_damage()
         {
             self.shards.report_damage(open.shard.id, error.to_string());
+        }
+    }
+
+    fn log_if_slow(
+        &self,
+        OpenShard { search, shard, .. }: &OpenShard,
+        kind: SlowKind,
+        limits: &Thresholds,
+        took: Duration,
+    ) {
+        if let Some(severity) = limits.severity(took) {
+            let (index, source, opaque_id) = (&shard.index_name, &search.text, &search.opaque_id);
+            self.shards.slow_log().record(
+                SlowWork { index, shard: shard.id.number, kind, source, opaque_id },
+                took,
+                severity,
+            );
         }
     }
 

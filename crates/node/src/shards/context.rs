@@ -24,13 +24,13 @@ use super::pace::Pace;
 use crate::control::Control;
 use crate::pools::Pools;
 use crate::repositories::Repositories;
+use crate::vitals::{self, SlowLog};
 
 /// Each holds one part of a file in memory.
 const MAX_UPLOADS: usize = 3;
 const MAX_HELD_BYTES: u64 = 256 << 20;
-/// Of a container's memory limit. The indexer's buffers, requests and searches need the rest.
+/// Of the node's memory. The indexer's buffers, requests and searches need the rest.
 const HELD_SHARE_OF_LIMIT: u64 = 6;
-const CGROUP_LIMIT_FILES: [&str; 2] = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
 
 pub(super) struct Context {
     pub control: Control,
@@ -38,6 +38,7 @@ pub(super) struct Context {
     pub pools: Pools,
     pub directories: Directories,
     pub memory: MemoryBudget,
+    pub slow_log: SlowLog,
     pub recovery_pace: Pace,
     pub repositories: Repositories,
     /// Turns to copy a shard to a repository.
@@ -76,7 +77,8 @@ impl Context {
             seeded: Mutex::default(),
             pools,
             directories: Directories::new(data_dir),
-            memory: MemoryBudget::from_cgroup(),
+            memory: MemoryBudget::new(),
+            slow_log: SlowLog::default(),
             recovery_pace: Pace::new(),
             repositories,
             uploads: Semaphore::new(MAX_UPLOADS),
@@ -142,10 +144,9 @@ pub(super) struct MemoryBudget {
 }
 
 impl MemoryBudget {
-    fn from_cgroup() -> Self {
-        let read = |path| std::fs::read_to_string(path).ok()?.trim().parse::<u64>().ok();
-        let shares = CGROUP_LIMIT_FILES.into_iter().filter_map(read).map(|limit| limit / HELD_SHARE_OF_LIMIT);
-        Self { limit_bytes: shares.fold(MAX_HELD_BYTES, u64::min), held_bytes: 0.into(), exceeded: Notify::new() }
+    fn new() -> Self {
+        let share = vitals::memory().map_or(u64::MAX, |memory| memory.total_bytes / HELD_SHARE_OF_LIMIT);
+        Self { limit_bytes: share.min(MAX_HELD_BYTES), held_bytes: 0.into(), exceeded: Notify::new() }
     }
 
     /// One copy's share has changed.

@@ -58,8 +58,7 @@ impl Indexer {
 
     pub fn refresh(self: &Arc<Self>, copy: &Arc<LiveCopy>) {
         self.queue(copy, |indexer, copy, writer| {
-            let snapshot = writer.refresh(wall_clock_ms()).map_err(fault)?;
-            copy.counters.refreshes.fetch_add(1, Relaxed);
+            let snapshot = copy.counters.refreshes.time(|| writer.refresh(wall_clock_ms())).map_err(fault)?;
             indexer.publish(copy, writer, snapshot);
             Ok(())
         });
@@ -109,14 +108,13 @@ impl Indexer {
     }
 
     fn merge(self: &Arc<Self>, copy: &Arc<LiveCopy>, merge: Merge) -> Result<(), Fault> {
-        let merged = match merge.run(&self.stopped) {
+        let merged = match copy.counters.merges.time(|| merge.run(&self.stopped)) {
             Err(skerry_storage::Error::Cancelled) => return Ok(()),
             merged => merged.map_err(fault)?,
         };
         self.queue(copy, |indexer, copy, writer| {
             let snapshot = writer.finish_merge(merged).map_err(fault)?;
             indexer.merges.fetch_sub(1, Relaxed);
-            copy.counters.merges.fetch_add(1, Relaxed);
             indexer.publish(copy, writer, snapshot);
             Ok(())
         });

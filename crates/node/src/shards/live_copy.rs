@@ -17,6 +17,7 @@ use skerry_engine::{Snapshot, Store};
 use skerry_model::api::Figures;
 use skerry_model::document::ParsedDocument;
 use skerry_model::log::{LogEntry, StoredDocument};
+use skerry_model::memory::Reservation;
 use skerry_model::{CopyId, NodeId, Position, ShardId, Term};
 use skerry_transport::{Lane, Message};
 use tokio::sync::{oneshot, watch};
@@ -31,6 +32,7 @@ use super::indexer::Indexer;
 use super::serial::Serial;
 use super::{ShardError, files};
 use crate::pools::Pool;
+use crate::vitals::Tally;
 
 /// Messages beyond this are dropped, and sent again. The primary's window bounds their bytes.
 const MAX_INBOX: usize = 4096;
@@ -66,6 +68,7 @@ pub(super) struct Summary {
     pub held_bytes: u64,
     pub log_entries: u64,
     log_bytes: u64,
+    replication_lag: u64,
 }
 
 impl Summary {
@@ -81,6 +84,7 @@ impl Summary {
             held_bytes: machine.held_bytes(),
             log_entries: log.history().last().position.0 - log.history().base().position.0,
             log_bytes: log.size_bytes(),
+            replication_lag: machine.replication_lag(),
         }
     }
 
@@ -97,9 +101,12 @@ pub(super) struct Counters {
     pub noops: AtomicU64,
     pub found: AtomicU64,
     pub missed: AtomicU64,
-    pub refreshes: AtomicU64,
-    pub flushes: AtomicU64,
-    pub merges: AtomicU64,
+    pub writes: Tally,
+    pub gets: Tally,
+    pub refreshes: Tally,
+    pub flushes: Tally,
+    pub merges: Tally,
+    pub fsyncs: Tally,
 }
 
 /// What the lock guards.
@@ -278,7 +285,7 @@ impl LiveCopy {
             Effect::Ask(change) => self.ask(change),
             Effect::Answer(ticket, outcome) => _ = running.answers.remove(&ticket).map(|answer| answer.send(outcome)),
             Effect::Sync(syncer) => self.run_on(&pools.disk, |copy| {
-                syncer.sync().map_err(fault)?;
+                copy.counters.fsyncs.time(|| syncer.sync()).map_err(fault)?;
                 copy.step(|running, now| running.machine.on_synced(now));
                 Ok(())
             }),
@@ -299,8 +306,7 @@ impl LiveCopy {
             }
             Effect::Refresh => running.indexer.iter().for_each(|indexer| indexer.refresh(self)),
             Effect::Flush(segments) => self.run_on(&pools.upkeep, move |copy| {
-                copy.store.flush(&segments.0).map_err(fault)?;
-                copy.counters.flushes.fetch_add(1, Relaxed);
+                copy.counters.flushes.time(|| copy.store.flush(&segments.0)).map_err(fault)?;
                 copy.step(|running, now| running.machine.on_flushed(now, segments.0.manifest()));
                 Ok(())
             }),
@@ -355,8 +361,9 @@ impl LiveCopy {
         let attached = self.context.control.is_attached();
         let read = self.request(|running, now, ticket| running.machine.read(now, ids, attached, ticket));
         let (lookups, confirmation) = read.ok_or_else(ShardError::closed)??;
-        let found = lookups.into_iter().zip(ids).map(|(lookup, id)| lookup.read(id)).collect::<Result<_, _>>();
-        Ok((found.map_err(|fault| self.refuse_for(fault))?, confirmation))
+        let read =
+            |(lookup, id): (replication::Lookup<_>, &String)| lookup.read(id).map_err(|fault| self.refuse_for(fault));
+        Ok((within_budget(lookups.into_iter().zip(ids).map(read))?, confirmation))
     }
 
     pub async fn searchable(self: &Arc<Self>) -> Result<Arc<Snapshot>, ShardError> {
@@ -403,13 +410,33 @@ impl LiveCopy {
             noop_update_total: counters.noops.load(Relaxed),
             get_found_total: counters.found.load(Relaxed),
             get_missing_total: counters.missed.load(Relaxed),
-            refresh_total: counters.refreshes.load(Relaxed),
-            flush_total: counters.flushes.load(Relaxed),
+            index_micros: counters.writes.micros(),
+            get_micros: counters.gets.micros(),
+            refresh_total: counters.refreshes.count(),
+            refresh_micros: counters.refreshes.micros(),
+            flush_total: counters.flushes.count(),
+            flush_micros: counters.flushes.micros(),
+            merge_total: counters.merges.count(),
+            merge_micros: counters.merges.micros(),
+            fsync_total: counters.fsyncs.count(),
+            fsync_micros: counters.fsyncs.micros(),
             recovering: u64::from(!summary.is_searchable),
-            merge_total: counters.merges.load(Relaxed),
+            replication_lag: summary.replication_lag,
             ..Figures::default()
         }
     }
+}
+
+/// Reads documents for as long as the node has room for them and for their answer.
+pub(super) fn within_budget(
+    reads: impl Iterator<Item = Result<Option<StoredDocument>, ShardError>>,
+) -> Result<Vec<Option<StoredDocument>>, ShardError> {
+    let memory = Reservation::default();
+    let draw = |found: Option<StoredDocument>| {
+        memory.grow(found.as_ref().map_or(0, |document| 2 * document.source.len()))?;
+        Ok(found)
+    };
+    reads.map(|found| found.and_then(draw)).collect()
 }
 
 /// A bug leaves the copy's memory in doubt and its files sound, so it is opened again like after a disk error.

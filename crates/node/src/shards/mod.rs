@@ -24,6 +24,7 @@ mod writes;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use skerry_analysis::Schema;
@@ -37,12 +38,13 @@ use skerry_transport::Transport;
 
 use self::context::Context;
 pub use self::details::{CopyDetails, FileCount, Recovery, RecoverySource, SegmentDetails};
-use self::live_copy::{LiveCopy, Replicate};
+use self::live_copy::{LiveCopy, Replicate, within_budget};
 pub use self::merging::MergeGoal;
 use self::registry::Registry;
 use crate::control::Control;
 use crate::pools::Pools;
 use crate::repositories::Repositories;
+use crate::vitals::SlowLog;
 
 /// Writes to one shard, in order.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +54,8 @@ pub struct ShardWrite {
     pub term: Term,
     pub writes: Vec<Write>,
     pub refresh: RefreshPolicy,
+    #[serde(default)]
+    pub opaque_id: Option<Arc<str>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -143,16 +147,17 @@ impl Shards {
         realtime: bool,
     ) -> Result<Vec<Option<StoredDocument>>, ShardError> {
         let copy = self.registry.copy(shard).await?;
-        let reading = copy.clone();
+        let (reading, started) = (copy.clone(), Instant::now());
         let found = if realtime {
             let (found, confirmation) = self.context.pools.search.run(move || reading.read(&ids)).await??;
             confirmation.wait().await?;
             found
         } else {
             let snapshot = copy.searchable().await?;
-            let read = move || ids.iter().map(|id| reading.checked(snapshot.get(id))).collect::<Result<Vec<_>, _>>();
+            let read = move || within_budget(ids.iter().map(|id| reading.checked(snapshot.get(id))));
             self.context.pools.search.run(read).await??
         };
+        copy.counters.gets.add(started.elapsed());
         let hits = found.iter().flatten().count();
         copy.counters.found.fetch_add(hits as u64, Relaxed);
         copy.counters.missed.fetch_add((found.len() - hits) as u64, Relaxed);
@@ -176,6 +181,10 @@ impl Shards {
             copy.refresh().await?;
         }
         copy.flush().await
+    }
+
+    pub(crate) fn slow_log(&self) -> &SlowLog {
+        &self.context.slow_log
     }
 
     pub fn stats(&self) -> Vec<CopyStats> {

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use skerry_cluster::replication::{Batch, Fault};
+use skerry_cluster::state::IndexRecord;
 use skerry_model::document::ParsedDocument;
 use skerry_model::mapping::DynamicFields;
 use skerry_model::settings::Use;
@@ -17,6 +18,7 @@ use super::context::wall_clock_ms;
 use super::disk::{DiskLog, DiskSegments};
 use super::live_copy::{Confirmation, LiveCopy, ROLE_TIMEOUT};
 use super::{ShardError, ShardWrite, ShardWritten};
+use crate::vitals::{SlowKind, SlowWork};
 
 /// Writes wait while more than this waits for the indexer, so that a refresh is never far away.
 const MAX_BACKLOG_BYTES: u64 = 4 << 20;
@@ -36,6 +38,7 @@ enum Attempt {
 }
 
 pub(super) async fn write(copy: Arc<LiveCopy>, request: ShardWrite) -> Result<ShardWritten, ShardError> {
+    let started = Instant::now();
     admit(&copy, request.term).await?;
     let (context, request) = (&copy.context, Arc::new(request));
     // A write may have waited for longer than it took to set a block.
@@ -51,8 +54,10 @@ pub(super) async fn write(copy: Arc<LiveCopy>, request: ShardWrite) -> Result<Sh
                     Err(_) if logged_any => return Err(ShardError::unknown_outcome()),
                     confirmed => confirmed?,
                 }
-                count(&copy, &results);
-                let in_sync = context.control.state().shard(request.shard).map_or(1, |shard| shard.in_sync.len());
+                let (took, state) = (started.elapsed(), context.control.state());
+                count(&copy, &results, took);
+                state.indices.get(&request.shard.index).inspect(|index| log_if_slow(&copy, index, &request, took));
+                let in_sync = state.shard(request.shard).map_or(1, |shard| shard.in_sync.len());
                 return Ok(ShardWritten { results, copies_in_sync: in_sync as u32 });
             }
             Attempt::NeedsFields(fields) => {
@@ -139,7 +144,8 @@ fn stage_all(
     Ok((results, logged_any))
 }
 
-fn count(copy: &LiveCopy, results: &[Result<Written, ApiError>]) {
+fn count(copy: &LiveCopy, results: &[Result<Written, ApiError>], took: Duration) {
+    copy.counters.writes.add(took);
     for written in results.iter().flatten() {
         let counter = match written.result {
             WriteResult::Created | WriteResult::Updated => &copy.counters.indexed,
@@ -148,4 +154,20 @@ fn count(copy: &LiveCopy, results: &[Result<Written, ApiError>]) {
         };
         counter.fetch_add(1, Relaxed);
     }
+}
+
+fn log_if_slow(copy: &LiveCopy, index: &IndexRecord, request: &ShardWrite, took: Duration) {
+    let settings = &index.settings.slow_log;
+    let Some(severity) = settings.index.severity(took) else { return };
+    let first = request.writes.iter().flat_map(|write| write.action.texts()).next();
+    // What the mapping keeps out of `_source` is shown to no reader.
+    let first = first.and_then(|text| index.mapping.source_filter().apply(text)).unwrap_or_default();
+    let work = SlowWork {
+        index: &index.name,
+        shard: request.shard.number,
+        kind: SlowKind::Index,
+        source: &first[..first.len().min(settings.document_bytes)],
+        opaque_id: &request.opaque_id,
+    };
+    copy.context.slow_log.record(work, took, severity);
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 
-use super::DiskUsage;
+use super::{DiskUsage, cgroup};
 
 /// `/proc` counts CPU time in hundredths of a second.
 const MILLIS_PER_TICK: u64 = 10;
@@ -77,7 +77,7 @@ impl HostMeter {
             arch: std::env::consts::ARCH.to_owned(),
             processors,
             load_average: loads.try_into().ok(),
-            memory: container_memory().or_else(machine_memory),
+            memory: memory(),
             disk: disk_usage(data_dir),
             pid: std::process::id(),
             uptime_ms: self.started.elapsed().as_millis() as u64,
@@ -110,12 +110,9 @@ pub(crate) fn disk_usage(dir: &Path) -> Option<DiskUsage> {
     })
 }
 
-/// As the kubelet counts: without the cached files that are first to be dropped.
-fn container_memory() -> Option<Memory> {
-    let number = |path| read(path).trim().parse::<u64>().ok();
-    let total_bytes = number("/sys/fs/cgroup/memory.max")?;
-    let droppable = labelled(&read("/sys/fs/cgroup/memory.stat"), "inactive_file ")?;
-    Some(Memory { total_bytes, used_bytes: number("/sys/fs/cgroup/memory.current")?.saturating_sub(droppable) })
+/// The container's if it has a limit below the machine's, and otherwise the machine's.
+pub fn memory() -> Option<Memory> {
+    [machine_memory(), cgroup::memory(|path| read(path))].into_iter().flatten().min_by_key(|it| it.total_bytes)
 }
 
 fn machine_memory() -> Option<Memory> {
@@ -124,11 +121,11 @@ fn machine_memory() -> Option<Memory> {
     Some(Memory { total_bytes, used_bytes: total_bytes.saturating_sub(kibibytes(&text, "MemAvailable:")?) })
 }
 
-fn read(path: &str) -> String {
+fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap_or_default()
 }
 
-fn labelled(text: &str, label: &str) -> Option<u64> {
+pub(super) fn labelled(text: &str, label: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
 }
 

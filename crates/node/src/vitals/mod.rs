@@ -1,7 +1,12 @@
 //! What a node tells of itself, for `_nodes`, `_cat` and `/metrics`.
 
+mod cgroup;
+mod history;
 mod host;
+mod slow_log;
+mod tally;
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,19 +14,63 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 pub use skerry_cluster::state::DiskUsage;
+use skerry_model::IndexUuid;
 use skerry_model::api::Figures;
 use skerry_transport::{Call, Lane};
 
-pub use self::host::{Host, Memory};
+pub(crate) use self::history::History;
+pub use self::history::{IndexSample, Requests, SAMPLE_INTERVAL, Sample};
+pub use self::host::{Host, Memory, memory};
 pub(crate) use self::host::{HostMeter, disk_usage};
+pub use self::slow_log::{SlowEntry, SlowKind};
+pub(crate) use self::slow_log::{SlowLog, SlowWork};
+pub(crate) use self::tally::Tally;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct TakeVitals;
 
 impl Call for TakeVitals {
     const NAME: &'static str = "node/vitals";
     const LANE: Lane = Lane::Request;
     type Reply = Vitals;
+}
+
+/// With the figures of these indices, or else of all, even those that are gone.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ReadHistory(pub Option<BTreeSet<IndexUuid>>);
+
+impl Call for ReadHistory {
+    const NAME: &'static str = "node/history";
+    const LANE: Lane = Lane::Request;
+    type Reply = Vec<Sample>;
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ReadSlowLog;
+
+impl Call for ReadSlowLog {
+    const NAME: &'static str = "node/slow_log";
+    const LANE: Lane = Lane::Request;
+    type Reply = Vec<SlowEntry>;
+}
+
+/// What a node keeps of its own past.
+#[derive(Default)]
+pub(crate) struct Records {
+    /// Clients' requests that it has coordinated.
+    pub writes: Tally,
+    pub searches: Tally,
+    pub history: parking_lot::Mutex<History>,
+    pub events: parking_lot::Mutex<Events>,
+}
+
+/// What a node has seen happen to the cluster since it started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Events {
+    pub elections: u64,
+    pub reshards_done: u64,
+    pub reshards_cancelled: u64,
+    pub reshards_aborted: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +87,17 @@ pub struct Vitals {
     pub pending: Vec<PendingChange>,
     /// What its pipelines have done, as `_nodes/stats` shows it.
     pub ingest: serde_json::Value,
+    #[serde(default)]
+    pub request_memory: RequestMemory,
+    #[serde(default)]
+    pub events: Events,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct RequestMemory {
+    pub limit_bytes: u64,
+    pub used_bytes: u64,
+    pub refusals: u64,
 }
 
 impl Vitals {

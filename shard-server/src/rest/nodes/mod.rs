@@ -1,6 +1,7 @@
 //! `_nodes` and `_cluster/stats`, which ask every node. A figure that Skerry does not measure is left out.
 
 mod info;
+mod past;
 mod stats;
 mod summary;
 
@@ -8,8 +9,10 @@ use serde_json::{Map, Value, json};
 use skerry_model::ApiError;
 use skerry_node::reports::NodeReport;
 use skerry_node::vitals::Vitals;
+use skerry_node::{Node, NodeAnswer};
 
 pub use self::info::info;
+pub use self::past::{history, slow_log};
 pub use self::stats::stats;
 pub use self::summary::{cluster_stats, pending_changes, pending_tasks};
 use super::Request;
@@ -18,26 +21,23 @@ use super::params::{invalid, split_list};
 use super::state::node_json;
 
 /// What the nodes that the path selects have told.
-pub struct Survey {
-    pub answers: Vec<(NodeReport, Vitals)>,
+pub struct Survey<T = Vitals> {
+    pub answers: Vec<(NodeReport, T)>,
     failures: Vec<Value>,
     cluster_name: String,
 }
 
-impl Survey {
-    pub async fn take(request: &mut Request) -> Result<Self, ApiError> {
-        // A node that is silent for a few seconds is reported as failed.
-        request.params.duration("timeout")?;
-        let node = request.node()?;
+impl<T> Survey<T> {
+    fn of(node: &Node, told: Vec<NodeAnswer<T>>) -> Self {
         let (mut answers, mut failures) = (Vec::new(), Vec::new());
-        for (report, vitals) in node.vitals(&split_list(&request.path.id)).await? {
-            match vitals {
-                Ok(vitals) => answers.push((report, vitals)),
+        for (report, answer) in told {
+            match answer {
+                Ok(answer) => answers.push((report, answer)),
                 Err(error) => failures
                     .push(json!({ "type": "failed_node_exception", "reason": error.reason, "node_id": report.id })),
             }
         }
-        Ok(Self { answers, failures, cluster_name: node.about().cluster_name })
+        Self { answers, failures, cluster_name: node.about().cluster_name }
     }
 
     fn head(&self) -> Value {
@@ -47,6 +47,15 @@ impl Survey {
             nodes["failures"] = self.failures.clone().into();
         }
         json!({ "_nodes": nodes, "cluster_name": self.cluster_name })
+    }
+}
+
+impl Survey {
+    pub async fn take(request: &mut Request) -> Result<Self, ApiError> {
+        // A node that is silent for a few seconds is reported as failed.
+        request.params.duration("timeout")?;
+        let node = request.node()?;
+        Ok(Self::of(node, node.vitals(&split_list(&request.path.id)).await?))
     }
 
     /// The answer, with the members that `describe` gives for each node.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use skerry_model::ApiError;
-use skerry_node::vitals::{CopyVitals, DiskUsage, Memory, PoolVitals, Vitals};
+use skerry_node::vitals::{CopyVitals, DiskUsage, Memory, PoolVitals, RequestMemory, Vitals};
 
 use super::{Sections, Survey};
 use crate::rest::stats::{Level, Metrics};
@@ -22,7 +22,11 @@ pub async fn stats(mut request: Request) -> Result<Reply, ApiError> {
     let json = Survey::take(&mut request).await?.by_node(|_, vitals| {
         let mut members = vec![("timestamp", json!(vitals.taken_ms))];
         members.extend(wanted.has("indices").then(|| ("indices", indices(vitals, &metrics, level))));
-        members.extend(sections(vitals).into_iter().filter(|(name, _)| wanted.has(name)));
+        members.extend(
+            sections(vitals)
+                .into_iter()
+                .filter(|(name, _)| wanted.has(if *name == "breakers" { "breaker" } else { name })),
+        );
         members
     });
     Ok(request.with_figures(json))
@@ -68,9 +72,14 @@ fn sections(vitals: &Vitals) -> Vec<(&'static str, Value)> {
         ("process", process),
         ("thread_pool", vitals.pools.iter().map(|pool| (pool.name.as_str(), pool_json(pool))).collect()),
         ("fs", json!(fs)),
+        ("breakers", json!({ "request": request_memory_json(vitals.request_memory) })),
         ("ingest", vitals.ingest.clone()),
         ("http", json!({ "current_open": vitals.open_connections, "total_opened": vitals.opened_connections })),
     ]
+}
+
+fn request_memory_json(memory: RequestMemory) -> Value {
+    json!({ "limit_size_in_bytes": memory.limit_bytes, "estimated_size_in_bytes": memory.used_bytes, "tripped": memory.refusals })
 }
 
 fn pool_json(pool: &PoolVitals) -> Value {

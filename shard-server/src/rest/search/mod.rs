@@ -7,6 +7,7 @@ pub mod paging;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use skerry_dsl::{JsonOptions, Query, SearchRequest, SearchResponse, TrackTotalHits, UrlQuery};
@@ -15,7 +16,6 @@ use skerry_model::{ApiError, ErrorKind};
 
 use super::params::invalid;
 use super::{Params, Reply, Request};
-use crate::work::sized;
 
 /// These tune how Elasticsearch goes about a search, and do not change what it finds.
 const TUNING: [&str; 2] = ["max_concurrent_shard_requests", "ccs_minimize_roundtrips"];
@@ -37,9 +37,7 @@ pub async fn search(mut request: Request) -> Result<Reply, ApiError> {
 }
 
 fn reply(response: &SearchResponse, options: JsonOptions) -> Reply {
-    let mut json = Vec::new();
-    sized(response.expected_bytes(), || response.write_json(options, &mut json));
-    Reply::raw_json(json)
+    Reply::object(response.expected_bytes(), |answer| response.write_members(options, answer))
 }
 
 fn json_options(params: &mut Params) -> Result<JsonOptions, ApiError> {
@@ -173,7 +171,7 @@ pub fn matches(response: &SearchResponse) -> u64 {
 }
 
 pub fn scope(request: &mut Request) -> Result<SearchScope, ApiError> {
-    scope_of(&request.path.index, &mut request.params)
+    Ok(SearchScope { text: request.search_text(), ..scope_of(&request.path.index, &mut request.params)? })
 }
 
 fn scope_of(indices: &str, params: &mut Params) -> Result<SearchScope, ApiError> {
@@ -182,5 +180,6 @@ fn scope_of(indices: &str, params: &mut Params) -> Result<SearchScope, ApiError>
         routing: params.list("routing"),
         preference: params.parsed("preference")?.unwrap_or_default(),
         allow_partial_results: params.boolean("allow_partial_search_results")?.unwrap_or(true),
+        text: Bytes::new(),
     })
 }

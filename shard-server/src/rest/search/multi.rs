@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use bytes::Bytes;
 use futures::{StreamExt, stream};
 use serde_json::{Map, Value};
 use skerry_dsl::{JsonOptions, SearchRequest, SearchResponse};
 use skerry_model::api::SearchScope;
 use skerry_model::json::{Object, write_array};
+use skerry_model::memory::Reservation;
 use skerry_model::{ApiError, ErrorKind};
 
 use super::{apply_execution_params, at_least, check_total_as_int, json_options, parse_search, scope_of};
@@ -28,31 +30,45 @@ pub async fn multi_search(mut request: Request) -> Result<Reply, ApiError> {
     let searches = sized(lines.len(), || parse_all(&lines, &request.path.index, &shared, options))?;
 
     let node = request.node()?;
-    let answers = searches.into_iter().map(async |(scope, search)| node.search(&scope, Arc::new(search)).await);
+    let answers = searches.into_iter().map(async |(scope, search)| {
+        let response = node.search(&scope, Arc::new(search)).await?;
+        Ok(sized(response.expected_bytes(), || item(Ok(&response), options)))
+    });
     let answers: Vec<_> = answers.collect();
-    let answers: Vec<_> = stream::iter(answers).buffered(at_once.min(MAX_CONCURRENT_SEARCHES) as usize).collect().await;
-    Ok(Reply::object(answers.iter().flatten().map(SearchResponse::expected_bytes).sum(), |reply| {
+    let (memory, at_once) = (Reservation::default(), at_once.min(MAX_CONCURRENT_SEARCHES) as usize);
+    // Each is held twice: alone, and then in the whole answer.
+    let keep = |answer: Result<Vec<u8>, ApiError>| {
+        let kept = answer.and_then(|json| memory.grow(2 * json.len()).map(|()| json));
+        kept.unwrap_or_else(|error| item(Err(&error), options))
+    };
+    let items: Vec<_> = stream::iter(answers).buffered(at_once).map(keep).collect().await;
+    memory.release();
+    Ok(Reply::object(items.iter().map(|json| json.len() + 1).sum(), |reply| {
         reply.put("took", &(started.elapsed().as_millis() as u64));
-        write_array(reply.key("responses"), &answers, |answer, out| {
-            Object::write(out, |object| {
-                match answer {
-                    Ok(response) => response.write_members(options, object),
-                    Err(error) => object.put("error", &with_root_cause(error)),
-                }
-                object.put("status", &answer.as_ref().map_or_else(|error| error.status().0, |_| 200));
-            });
-        });
+        write_array(reply.key("responses"), &items, |json, out| out.extend_from_slice(json));
     }))
 }
 
+fn item(answer: Result<&SearchResponse, &ApiError>, options: JsonOptions) -> Vec<u8> {
+    let mut json = Vec::with_capacity(answer.map_or(0, SearchResponse::expected_bytes));
+    Object::write(&mut json, |object| {
+        match answer {
+            Ok(response) => response.write_members(options, object),
+            Err(error) => object.put("error", &with_root_cause(error)),
+        }
+        object.put("status", &answer.map_or_else(|error| error.status().0, |_| 200));
+    });
+    json
+}
+
 fn parse_all(
-    lines: &[u8],
+    all: &Bytes,
     indices: &str,
     shared: &Params,
     options: JsonOptions,
 ) -> Result<Vec<(SearchScope, SearchRequest)>, ApiError> {
     // A blank line is an empty header, wherever a header can be.
-    let mut lines = lines.trim_ascii_end().split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).peekable();
+    let mut lines = all.trim_ascii_end().split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).peekable();
     if lines.clone().count() % 2 == 1 {
         lines.next_if(|first| first.is_empty());
     }
@@ -63,8 +79,8 @@ fn parse_all(
         if searches.len() == MAX_SEARCHES {
             return Err(refuse(&format!("is past the limit of [{MAX_SEARCHES}] in one request")));
         }
-        let mut search =
-            parse_search(&body::parse(lines.next().ok_or_else(|| refuse("has a header and no body"))?)?, options)?;
+        let text = lines.next().ok_or_else(|| refuse("has a header and no body"))?;
+        let mut search = parse_search(&body::parse(text)?, options)?;
         let mut params = shared.clone();
         if !header.is_empty() {
             params.extend(body::parse::<Map<_, _>>(header)?.into_iter().map(|(name, value)| (name, as_param(value))));
@@ -74,7 +90,7 @@ fn parse_all(
         apply_execution_params(&mut search, &mut params)?;
         params.refuse_the_rest("/_msearch")?;
         check_total_as_int(&search, options)?;
-        searches.push((scope, search));
+        searches.push((SearchScope { text: all.slice_ref(text), ..scope }, search));
     }
     Ok(searches)
 }

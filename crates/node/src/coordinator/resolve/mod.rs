@@ -61,11 +61,11 @@ type Selected<'a> = Vec<(Match<'a>, Vec<Single<'a>>)>;
 impl Node {
     /// Whose the scrolls and tasks are that this handle starts. None for a caller who may do anything.
     pub(crate) fn owner(&self) -> Option<String> {
-        self.1.as_ref().map(|permit| permit.identity())
+        self.permit().map(Permit::identity)
     }
 
     pub(crate) fn resolver<'a>(&'a self, state: &'a ClusterState) -> Resolver<'a> {
-        Resolver { state, permit: self.1.as_deref() }
+        Resolver { state, permit: self.permit() }
     }
 }
 

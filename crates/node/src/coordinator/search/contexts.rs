@@ -15,7 +15,7 @@ use skerry_search::Ranked;
 use skerry_transport::Call;
 
 use super::run::{Run, check_failures, locate};
-use super::{ids_of, new_search, pick, sum_statistics};
+use super::{ids_of, pick, sum_statistics};
 use crate::Node;
 use crate::coordinator::across_reshards;
 use crate::coordinator::in_request_order;
@@ -73,7 +73,7 @@ impl Node {
         let request = self.prepare(scope, request, true).await?;
         let (mut record, unclaimed) = across_reshards(|| self.hold(scope, Some(&request), keep_alive)).await?;
         let first = SearchRequest { track_total_hits: TrackTotalHits::All, ..(*request).clone() };
-        let mut search = Search { context: Some((record.terms.id, None)), ..new_search(Arc::new(first)) };
+        let mut search = Search { context: Some((record.terms.id, None)), ..self.new_search(scope, Arc::new(first)) };
         self.share_statistics(&record, &mut search).await;
         let (mut response, mut last_hits) = self.search_held(&record, &search, scope.allow_partial_results).await?;
 
@@ -83,7 +83,7 @@ impl Node {
         let (total, max_score) = (response.hits.total, response.hits.max_score);
         record.scroll = Some(Scroll { search, allow_partial_results: scope.allow_partial_results, total, max_score });
         response.scroll_id = Some(self.keep(record, unclaimed).await?.encode());
-        response.took_ms = started.elapsed().as_millis() as u64;
+        response.took_ms = self.count_search(started);
         Ok(response)
     }
 
@@ -100,13 +100,17 @@ impl Node {
         let record = self.load_readable(handle).await.map_err(as_search)?;
         let scroll =
             record.scroll.as_ref().ok_or_else(|| illegal("the id is that of a point in time, not of a scroll"))?;
-        let search = Search { context: Some((handle.id, keep_alive)), ..scroll.search.clone() };
+        let search = Search {
+            context: Some((handle.id, keep_alive)),
+            opaque_id: self.opaque_id().cloned(),
+            ..scroll.search.clone()
+        };
         let (mut response, last_hits) = self.search_held(&record, &search, scroll.allow_partial_results).await?;
         self.ask(handle.home, AdvanceContext { context: handle.id, keep_alive, last_hits })
             .await
             .map_err(|_| missing())?;
         (response.hits.total, response.hits.max_score) = (scroll.total, scroll.max_score);
-        (response.scroll_id, response.took_ms) = (Some(id.to_owned()), started.elapsed().as_millis() as u64);
+        (response.scroll_id, response.took_ms) = (Some(id.to_owned()), self.count_search(started));
         Ok(response)
     }
 
@@ -161,7 +165,7 @@ impl Node {
             self.ask(handle.home, advance).await.map_err(|_| missing())?;
         }
         self.apply_request(&self.0.control.state(), scope, &request, &mut record.shards)?;
-        let mut search = Search { context: Some((handle.id, keep_alive)), ..new_search(request) };
+        let mut search = Search { context: Some((handle.id, keep_alive)), ..self.new_search(scope, request) };
         self.share_statistics(&record, &mut search).await;
         let (response, _) = self.search_held(&record, &search, scope.allow_partial_results).await?;
         Ok(SearchResponse { point_in_time_id: Some(id), ..response })

@@ -11,7 +11,7 @@ use skerry_model::names::wildcard_match;
 use skerry_model::{ApiError, NodeId};
 
 use super::shards::selected_shards;
-use super::{ids_of, new_search, pick};
+use super::{ids_of, pick};
 use crate::Node;
 use crate::coordinator::shard_for_document;
 use crate::serving::calls::{DescribeQuery, ExplainHit, SearchedShard};
@@ -46,7 +46,7 @@ impl Node {
         id: &str,
         request: SearchRequest,
     ) -> Result<(String, Option<(Explanation, Hit)>), ApiError> {
-        let search = new_search(self.prepare(scope, Arc::new(request), false).await?);
+        let search = self.new_search(scope, self.prepare(scope, Arc::new(request), false).await?);
         let (state, read) = (self.state_for_searching(scope).await?, self.read(&scope.preference.copies));
         let single = self.resolver(&state).one(&scope.indices.expressions.join(","), Purpose::Read)?;
         let routing = single.routing(scope.routing.first().cloned())?;
@@ -69,7 +69,7 @@ impl Node {
         request: SearchRequest,
         on_all: bool,
     ) -> Result<Vec<PlannedQuery>, ApiError> {
-        let search = new_search(self.prepare(scope, Arc::new(request), false).await?);
+        let search = self.new_search(scope, self.prepare(scope, Arc::new(request), false).await?);
         let (state, read) = (self.state_for_searching(scope).await?, self.read(&scope.preference.copies));
         let mut shards = self.searched_shards(&state, &read, scope).await?;
         shards.dedup_by(|a, b| !on_all && a.index_name == b.index_name);

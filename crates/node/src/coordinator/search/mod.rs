@@ -9,9 +9,11 @@ mod shards;
 use std::sync::Arc;
 use std::time::Instant;
 
+use bytes::Bytes;
 use skerry_cluster::state::ClusterState;
 use skerry_dsl::{Query, SearchRequest, SearchResponse, Sort, SortKey};
 use skerry_model::api::{Purpose, SearchScope};
+use skerry_model::settings::MAX_LOGGED_SOURCE_BYTES;
 use skerry_model::{ApiError, NodeId, ShardId};
 use skerry_search::Statistics;
 
@@ -35,8 +37,22 @@ impl Node {
         if let Some(collapse) = request.collapse.as_ref().filter(|collapse| !collapse.inner_hits.is_empty()) {
             Box::pin(self.expand_groups(scope, &request, collapse, &mut response)).await?;
         }
-        response.took_ms = started.elapsed().as_millis() as u64;
+        response.took_ms = self.count_search(started);
         Ok(response)
+    }
+
+    /// Returns how many milliseconds it took.
+    fn count_search(&self, started: Instant) -> u64 {
+        let took = started.elapsed();
+        self.0.records.searches.add(took);
+        took.as_millis() as u64
+    }
+
+    fn new_search(&self, scope: &SearchScope, request: Arc<SearchRequest>) -> Search {
+        // A slice of a long text would keep all of it for as long as a scroll lasts.
+        let text = scope.text.get(..MAX_LOGGED_SOURCE_BYTES).map_or_else(|| scope.text.clone(), Bytes::copy_from_slice);
+        let (id, opaque_id) = (SearchId(fastrand::u64(..)), self.opaque_id().cloned());
+        Search { id, request, now_ms: wall_clock_ms(), statistics: None, context: None, text, opaque_id }
     }
 
     /// Checks a request, and completes it with what only a coordinator knows.
@@ -92,7 +108,7 @@ impl Node {
         let read = self.read(&scope.preference.copies);
         let mut shards = self.searched_shards(&state, &read, scope).await?;
         self.apply_request(&state, scope, &request, &mut shards)?;
-        let mut search = new_search(request);
+        let mut search = self.new_search(scope, request);
         if let [shard] = &shards[..] {
             let ask = |node, _: &[usize]| self.ask(node, SearchShard { search: search.clone(), shard: shard.clone() });
             return match read.from(&[shard.id], ask).await.swap_remove(0) {
@@ -142,10 +158,6 @@ fn wants_tie_breaker(request: &SearchRequest) -> bool {
         && request.search_after.as_ref().is_none_or(|after| after.len() == request.sort.len() + 1)
         && request.collapse.is_none()
         && request.rescore.is_empty()
-}
-
-fn new_search(request: Arc<SearchRequest>) -> Search {
-    Search { id: SearchId(fastrand::u64(..)), request, now_ms: wall_clock_ms(), statistics: None, context: None }
 }
 
 fn ids_of(shards: &[SearchedShard]) -> Vec<ShardId> {

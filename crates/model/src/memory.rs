@@ -1,0 +1,200 @@
+//! The one budget on which requests draw for the memory that they take, so that overload is refused and kills nothing.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use crate::units::format_bytes;
+use crate::{ApiError, ErrorKind};
+
+/// Memory is drawn in whole steps, rounded down, so that most requests never touch what all threads share.
+const STEP_BYTES: usize = 16 << 10;
+/// One part in this many is kept for small requests, so that large ones cannot shut them out.
+const KEPT_ONE_IN: usize = 8;
+const SMALL_REQUEST_BYTES: usize = 1 << 20;
+
+/// Memory is the process's, so its budget is too. It has no limit until it is given one.
+pub static REQUEST_MEMORY: Budget = Budget::new(usize::MAX);
+
+#[derive(Debug)]
+pub struct Budget {
+    limit_bytes: AtomicUsize,
+    used_bytes: AtomicUsize,
+    refusals: AtomicU64,
+}
+
+impl Budget {
+    const fn new(limit_bytes: usize) -> Self {
+        Self {
+            limit_bytes: AtomicUsize::new(limit_bytes),
+            used_bytes: AtomicUsize::new(0),
+            refusals: AtomicU64::new(0),
+        }
+    }
+
+    pub fn set_limit(&self, bytes: usize) {
+        self.limit_bytes.store(bytes, Relaxed);
+    }
+
+    pub fn limit_bytes(&self) -> usize {
+        self.limit_bytes.load(Relaxed)
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.used_bytes.load(Relaxed)
+    }
+
+    pub fn refusals(&self) -> u64 {
+        self.refusals.load(Relaxed)
+    }
+
+    /// Draws `more` for a request that will then have `total`.
+    #[cold]
+    fn draw(&self, more: usize, total: usize) -> Result<(), ApiError> {
+        let limit = self.limit_bytes();
+        let ceiling = if total <= SMALL_REQUEST_BYTES { limit } else { limit - limit / KEPT_ONE_IN };
+        let within = |used: usize| used.checked_add(more).filter(|&used| used <= ceiling);
+        if total <= ceiling && self.used_bytes.try_update(Relaxed, Relaxed, within).is_ok() {
+            return Ok(());
+        }
+        self.refusals.fetch_add(1, Relaxed);
+        let shown = |bytes| format_bytes(bytes as u64);
+        Err(match total > ceiling {
+            true => ErrorKind::TooLarge.because(format!(
+                "the request needs more memory than the [{}] that one may have of the node's [--request-memory]: \
+                 send or ask for less at once",
+                shown(ceiling)
+            )),
+            false => ErrorKind::Rejected.because(format!(
+                "other requests are using the node's [--request-memory] of [{}]: try again later",
+                shown(limit)
+            )),
+        })
+    }
+}
+
+/// What one piece of work has taken of [`REQUEST_MEMORY`]. Dropping it gives that back.
+#[derive(Debug)]
+pub struct Reservation {
+    budget: &'static Budget,
+    bytes: AtomicUsize,
+}
+
+impl Default for Reservation {
+    fn default() -> Self {
+        Self { budget: &REQUEST_MEMORY, bytes: AtomicUsize::new(0) }
+    }
+}
+
+impl Reservation {
+    pub fn of(bytes: usize) -> Result<Self, ApiError> {
+        let reservation = Self::default();
+        reservation.grow(bytes).map(|()| reservation)
+    }
+
+    /// For memory that is taken already, and that a refusal would not free. It makes others wait instead.
+    pub fn overdrawn(bytes: usize) -> Self {
+        REQUEST_MEMORY.used_bytes.fetch_add(drawn(bytes), Relaxed);
+        Self { budget: &REQUEST_MEMORY, bytes: AtomicUsize::new(bytes) }
+    }
+
+    /// Fails with `Rejected` while others have the memory, and with `TooLarge` if it could never be had. One thread
+    /// at a time may change a reservation.
+    #[inline]
+    pub fn grow(&self, bytes: usize) -> Result<(), ApiError> {
+        let before = self.bytes();
+        let total = before.saturating_add(bytes);
+        if drawn(total) > drawn(before) {
+            self.budget.draw(drawn(total) - drawn(before), total)?;
+        }
+        self.bytes.store(total, Relaxed);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+
+    pub fn release(&self) {
+        let held = drawn(self.bytes.swap(0, Relaxed));
+        if held > 0 {
+            self.budget.used_bytes.fetch_sub(held, Relaxed);
+        }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+/// Tells from the bytes of a request, before they are parsed, about how much memory serving it will take. A byte costs
+/// little, and each value that it is parsed into much more, so the marks between values are counted.
+#[derive(Clone, Copy, Debug)]
+pub struct Cost {
+    byte: usize,
+    /// A line's end in JSON lines. In Protocol Buffers, the length of a short field.
+    control: usize,
+    comma: usize,
+    bracket: usize,
+}
+
+/// Bytes that are only held, such as those that are yet to be unpacked.
+pub const BYTES: Cost = Cost { byte: 1, control: 0, comma: 0, bracket: 0 };
+/// Documents stay slices of their request, and each item has an answer.
+pub const DOCUMENTS: Cost = Cost { byte: 2, control: 320, comma: 48, bracket: 16 };
+/// Anything else is parsed into a tree, and then into its types.
+pub const TREES: Cost = Cost { byte: 3, control: 128, comma: 192, bracket: 448 };
+
+impl Cost {
+    /// The parts of a text add up to the whole.
+    pub fn of(self, text: &[u8]) -> usize {
+        // Sums that fit in a byte let the compiler count 16 or more bytes at once.
+        let marks = text.chunks(224).map(|chunk| {
+            let count =
+                |is_mark: fn(u8) -> bool| usize::from(chunk.iter().map(|&it| u8::from(is_mark(it))).sum::<u8>());
+            count(|byte| byte < b' ') * self.control
+                + count(|byte| byte == b',') * self.comma
+                + count(|byte| byte == b'{' || byte == b'[') * self.bracket
+        });
+        self.least(text.len()) + marks.sum::<usize>()
+    }
+
+    /// For a text of which only the length is known.
+    pub fn least(self, length: usize) -> usize {
+        length.saturating_mul(self.byte)
+    }
+
+    /// For one item of a bulk, apart from its document.
+    pub fn item_bytes(self) -> usize {
+        2 * self.control
+    }
+}
+
+#[inline]
+fn drawn(bytes: usize) -> usize {
+    bytes - bytes % STEP_BYTES
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_says_whether_trying_again_can_help_and_small_requests_still_fit() {
+        static BUDGET: Budget = Budget::new(16 << 20);
+        let reserve = |mebibytes: usize| {
+            let reservation = Reservation { budget: &BUDGET, bytes: AtomicUsize::new(0) };
+            reservation.grow(mebibytes << 20).map(|()| reservation).map_err(|error| error.status().0)
+        };
+        assert_eq!(reserve(15).err(), Some(413));
+        let large = reserve(13).unwrap();
+        assert_eq!(reserve(2).err(), Some(429));
+        let small = [reserve(1).unwrap(), reserve(1).unwrap(), reserve(1).unwrap()];
+        assert_eq!(reserve(1).err(), Some(429));
+        assert_eq!(large.grow(usize::MAX).unwrap_err().kind, ErrorKind::TooLarge);
+        drop((large, small));
+        assert_eq!((BUDGET.used_bytes(), BUDGET.refusals()), (0, 4));
+    }
+}
