@@ -22,6 +22,8 @@ clusterDomain: cluster.local
 
 # Which messages to log, such as "debug" or "info,kube=debug".
 logLevel: info
+# text, or json for one object on each line.
+logFormat: text
 
 resources:
   requests:
@@ -39,6 +41,21 @@ networkPolicy:
   # Who may reach ports 9200 and 9400 of those pods, besides the operator. The default is their own namespace.
   clients:
     - podSelector: {}
+
+monitoring:
+  # Labels for the objects below, by which Prometheus chooses its own.
+  labels: {}
+  # A ServiceMonitor for each SearchCluster listed. It needs the Prometheus operator. The Secret, in the cluster's
+  # namespace, has the username and password of a user with the cluster privilege "monitor".
+  #   - {namespace: shop, cluster: demo, credentialsSecret: demo-prometheus, interval: 30s}
+  serviceMonitors: []
+  # A PrometheusRule with alerts on those clusters.
+  alerts: false
+  dashboard:
+    # A ConfigMap with a Grafana dashboard, labelled for Grafana's sidecar.
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
 
 podAnnotations: {}
 priorityClassName: ""

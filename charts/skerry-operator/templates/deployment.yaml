@@ -49,6 +49,10 @@ spec:
               value: {{ .Values.clusterDomain | quote }}
             - name: SKERRY_LOG
               value: {{ .Values.logLevel | quote }}
+            {{- if ne .Values.logFormat "text" }}
+            - name: SKERRY_LOG_FORMAT
+              value: {{ .Values.logFormat }}
+            {{- end }}
           ports:
             - name: metrics
               containerPort: 8080
