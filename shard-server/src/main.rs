@@ -27,6 +27,8 @@ enum Command {
     Serve(serve::Flags),
     /// Loads a file of JSON lines, a JSON array or CSV into an index
     Import(skerry_import::Options),
+    /// Copies indices, templates and pipelines from a running Elasticsearch or OpenSearch
+    Migrate(skerry_import::migrate::Options),
     /// Changes the number of shards, the mapping or the analyzers of a live index
     Reshard(skerry_import::reshard::Options),
     /// Shows the cluster's health, its nodes and its indices
@@ -57,6 +59,11 @@ async fn run(Cli { command, logging }: Cli) -> Result<ExitCode> {
         Command::Reshard(options) => println!("{}", skerry_import::reshard::reshard(options).await?),
         Command::Status(connection) => print!("{}", skerry_import::status::status(&connection).await?),
         Command::Plugin(command) => print!("{}", skerry_import::plugin::run(command).await?),
+        Command::Migrate(options) => {
+            if !skerry_import::migrate::migrate(options).await? {
+                return Ok(ExitCode::FAILURE);
+            }
+        }
         Command::Import(options) => {
             let summary = skerry_import::import(options).await?;
             println!("{summary}");

@@ -1,34 +1,40 @@
-//! Gathers rows into bulk requests, and sends each until every row is imported or rejected.
+//! Gathers documents into bulk requests, and sends each until every document is written or rejected.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::client::{Client, Failure};
+use crate::client::{Backoff, Client, Failure};
 use crate::{Row, Rows};
 
 const BATCH_BYTES: usize = 4 << 20;
 const BATCH_ROWS: usize = 5_000;
-const FIRST_BACKOFF: Duration = Duration::from_millis(50);
-/// With the backoff doubling, an overloaded node gets about 100 seconds.
-const MAX_ATTEMPTS: u32 = 12;
 
+/// `Place` says where a document came from: its line in a file, or its id.
 #[derive(Default)]
-pub struct Batch {
-    /// Each row's line in the file, and its two lines in the request.
-    items: Vec<(u64, String)>,
-    outcome: Outcome,
+pub struct Batch<Place> {
+    /// Each document's place, and its two lines in the request.
+    items: Vec<(Place, String)>,
+    bytes: usize,
+    outcome: Outcome<Place>,
 }
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct Outcome<Place> {
     pub imported: u64,
     pub replaced: u64,
-    pub rejected: Vec<(u64, String)>,
+    pub rejected: Vec<(Place, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    /// Only a 429 is tried again: after any other failure a document may be in the index already.
+    AtMostOnce,
+    /// Writing twice does no harm, so a document is rejected only for a fault of its own.
+    Repeatable,
 }
 
 #[derive(Deserialize)]
@@ -47,62 +53,71 @@ struct ItemAnswer {
     error: Option<Failure>,
 }
 
-impl Batch {
+impl Batch<u64> {
     /// Takes rows until the batch is full, and returns whether there may be more.
     pub fn fill(&mut self, rows: &mut Rows, id_field: Option<&str>) -> Result<bool> {
-        let mut bytes = 0;
-        for row in rows.take(BATCH_ROWS) {
+        for row in rows {
             let Row { line, document } = row?;
             match document.and_then(|document| bulk_lines(&document, id_field)) {
-                Ok(lines) => {
-                    bytes += lines.len();
-                    self.items.push((line, lines));
-                }
+                Ok(lines) => self.push(line, lines),
                 Err(reason) => self.outcome.rejected.push((line, reason)),
             }
-            if bytes >= BATCH_BYTES {
+            if self.is_full() {
                 return Ok(true);
             }
         }
-        Ok(self.items.len() + self.outcome.rejected.len() == BATCH_ROWS)
+        Ok(false)
+    }
+}
+
+impl<Place> Batch<Place> {
+    pub fn push(&mut self, place: Place, lines: String) {
+        self.bytes += lines.len();
+        self.items.push((place, lines));
     }
 
-    /// Only a 429 is tried again: after any other failure a row may be in the index already.
-    pub async fn send(mut self, client: &Client, index: &str) -> Result<Outcome> {
-        let mut attempts = 0;
-        while let Some(&(first_line, _)) = self.items.first() {
-            if attempts == MAX_ATTEMPTS {
-                bail!("the cluster is still overloaded after {attempts} attempts to send line {first_line}");
-            } else if attempts > 0 {
-                tokio::time::sleep(FIRST_BACKOFF * 2u32.pow(attempts - 1)).await;
+    pub fn is_full(&self) -> bool {
+        self.bytes >= BATCH_BYTES || self.items.len() + self.outcome.rejected.len() >= BATCH_ROWS
+    }
+
+    pub fn first_place(&self) -> Option<&Place> {
+        self.items.first().map(|(place, _)| place)
+    }
+
+    pub async fn send(mut self, client: &Client, index: &str, delivery: Delivery) -> Result<Outcome<Place>> {
+        let mut backoff = Backoff::default();
+        while !self.items.is_empty() {
+            if let Some(failure) = self.attempt(client, index, delivery).await? {
+                ensure!(backoff.wait().await, "the cluster still cannot take them: {}", failure.describe());
             }
-            attempts += 1;
-            self.attempt(client, index)
-                .await
-                .with_context(|| format!("cannot send the rows from line {first_line}"))?;
         }
         Ok(self.outcome)
     }
 
-    async fn attempt(&mut self, client: &Client, index: &str) -> Result<()> {
+    /// Keeps the items that are to be sent again, and returns the failure of one of them.
+    async fn attempt(&mut self, client: &Client, index: &str, delivery: Delivery) -> Result<Option<Failure>> {
         let body: String = self.items.iter().map(|(_, lines)| lines.as_str()).collect();
         let answer = client.request(Method::POST, &[index, "_bulk"], body.into()).await?;
-        if answer.status == StatusCode::TOO_MANY_REQUESTS {
-            return Ok(());
-        }
         let answer: BulkAnswer = serde_json::from_slice(&answer.success()?).context("not an answer to a bulk")?;
-        ensure!(answer.items.len() == self.items.len(), "the answer does not have one item for each row");
-        for ((line, lines), Item { index: item }) in std::mem::take(&mut self.items).into_iter().zip(answer.items) {
-            match item.error {
-                _ if item.status == StatusCode::TOO_MANY_REQUESTS => self.items.push((line, lines)),
-                Some(failure) => self.outcome.rejected.push((line, failure.describe())),
-                None => {
+        ensure!(answer.items.len() == self.items.len(), "the answer does not have one item for each document");
+        let mut passing_failure = None;
+        for ((place, lines), Item { index: item }) in std::mem::take(&mut self.items).into_iter().zip(answer.items) {
+            match (item.error, item.status, delivery) {
+                (None, status, _) => {
                     self.outcome.imported += 1;
-                    self.outcome.replaced += u64::from(item.status == StatusCode::OK);
+                    self.outcome.replaced += u64::from(status == StatusCode::OK);
                 }
+                (failure, 429, _) | (failure, 503, Delivery::Repeatable) => {
+                    self.items.push((place, lines));
+                    passing_failure = failure;
+                }
+                (Some(failure), 400 | 409, _) | (Some(failure), _, Delivery::AtMostOnce) => {
+                    self.outcome.rejected.push((place, failure.describe()));
+                }
+                (Some(failure), _, Delivery::Repeatable) => bail!(failure.describe()),
             }
         }
-        Ok(())
+        Ok(passing_failure)
     }
 }
 

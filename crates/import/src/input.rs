@@ -66,8 +66,12 @@ impl Input {
         if head.trim_ascii().is_empty() {
             bail!("the file is empty");
         }
-        if head.contains(&0) {
-            bail!("the file is not UTF-8 text: save a spreadsheet as CSV, unpack an archive, or pass --encoding");
+        if let Some(at) = memchr::memchr(0, &head) {
+            let line = memchr::memchr_iter(b'\n', &head[..at]).count() + 1;
+            bail!(
+                "line {line} holds a NUL byte, which text does not: remove it, save a spreadsheet as CSV, unpack an \
+                 archive, or pass --encoding"
+            );
         }
         Ok(head)
     }

@@ -1,19 +1,62 @@
 //! Splits JSON lines and JSON arrays into documents, whose text is passed on as it was written.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, Read};
+use std::io::{BufRead, Cursor, Read};
 
 use anyhow::{Result, bail};
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use crate::input::{Format, Input, NOT_UTF8, Text};
-use crate::{MAX_ROW_BYTES, Row, Rows};
+use crate::table::is_data;
+use crate::{Contents, MAX_ROW_BYTES, Row, Rows};
 
-pub fn rows(input: &Input, format: Format) -> Result<Rows> {
-    refuse_bulk_body(&input.head()?)?;
-    let mut reader = Reader { text: input.text()?, line: 1, in_array: false };
+/// How many documents are searched for values that will not get the type that was meant.
+const DOCUMENTS_SEARCHED: usize = 100;
+const EXCERPT_CHARS: usize = 12;
+
+pub fn contents(input: &Input, format: Format) -> Result<Contents> {
+    let head = input.head()?;
+    refuse_bulk_body(&head)?;
+    let first_rows = rows(Box::new(Cursor::new(head)), format).map_while(Result::ok).take(DOCUMENTS_SEARCHED);
+    let notes =
+        doubt(first_rows.filter_map(|row| serde_json::from_str(&row.document.ok()?).ok())).into_iter().collect();
+    Ok(Contents { rows: rows(input.text()?, format), mapping: None, notes })
+}
+
+fn rows(text: Text, format: Format) -> Rows {
+    let mut reader = Reader { text, line: 1, in_array: false };
     let next = if format == Format::Jsonl { Reader::next_line } else { Reader::next_value };
-    Ok(Box::new(std::iter::from_fn(move || next(&mut reader).transpose())))
+    Box::new(std::iter::from_fn(move || next(&mut reader).transpose()))
+}
+
+/// Names the fields that hold mostly numbers or dates, but whose first value makes them text.
+fn doubt(documents: impl Iterator<Item = Value>) -> Option<String> {
+    let mut fields = BTreeMap::<String, Vec<Value>>::new();
+    documents.for_each(|document| add_values(&mut fields, "", document));
+    let is_mapped_as_date = |text: &str| matches!(text.as_bytes(), [_, _, _, _, b'-' | b'/', _, _, b'-' | b'/', ..]);
+    let describe = |(name, values): (&String, &Vec<Value>)| {
+        let first = values.first()?.as_str().filter(|text| !is_mapped_as_date(text))?;
+        let data = values.iter().filter(|value| value.as_str().is_none_or(is_data)).count();
+        let is_meant = data == values.len() || values.iter().any(|value| !value.is_string());
+        is_meant.then(|| format!("{name} ({})", Value::from(first)))
+    };
+    let doubtful: Vec<_> = fields.iter().filter_map(describe).collect();
+    let advice = "To search them as numbers or dates, create the index with a mapping first.";
+    (!doubtful.is_empty())
+        .then(|| format!("A first value in quotes makes these text: {}. {advice}", doubtful.join(", ")))
+}
+
+fn add_values(fields: &mut BTreeMap<String, Vec<Value>>, path: &str, value: Value) {
+    match value {
+        Value::Object(members) => {
+            let dot = if path.is_empty() { "" } else { "." };
+            members.into_iter().for_each(|(key, value)| add_values(fields, &format!("{path}{dot}{key}"), value));
+        }
+        Value::Array(values) => values.into_iter().for_each(|value| add_values(fields, path, value)),
+        Value::Null => {}
+        leaf => fields.entry(path.to_owned()).or_default().push(leaf),
+    }
 }
 
 /// Files made for `_bulk` look like JSON lines, but their action lines are not documents.
@@ -130,8 +173,11 @@ fn row(line: u64, bytes: Vec<u8>) -> Row {
         let text = text.trim_ascii();
         if let Err(error) = serde_json::from_str::<IgnoredAny>(text) {
             let place = format!(" at line {} column {}", error.line(), error.column());
-            let line = line + error.line().saturating_sub(1) as u64;
-            return Err(format!("is not JSON: {} on line {line}", error.to_string().trim_end_matches(&place)));
+            let (above, column) = (error.line().saturating_sub(1), error.column().saturating_sub(1));
+            let rest = text.lines().nth(above).and_then(|line| line.get(column..)).unwrap_or_default();
+            let excerpt: String = rest.chars().take(EXCERPT_CHARS).collect();
+            let (cause, line) = (error.to_string(), line + above as u64);
+            return Err(format!("is not JSON: {} on line {line}, at [{excerpt}]", cause.trim_end_matches(&place)));
         }
         if !text.starts_with('{') {
             return Err("is not a JSON object".to_owned());

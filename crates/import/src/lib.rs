@@ -1,11 +1,13 @@
-//! `skerry import`: streams a file of JSON lines, a JSON array or CSV into an index through `_bulk`.
+//! The commands that talk to a node over REST. Each has a module, but for `skerry import`, which is here.
 //!
+//! It streams a file of JSON lines, a JSON array or CSV into an index through `_bulk`.
 //! A blocking thread turns the file into [`Row`]s and batches them, while a few bulk requests are in flight.
 
 mod bulk;
 mod client;
 mod input;
 mod json;
+pub mod migrate;
 pub mod plugin;
 pub mod reshard;
 pub mod status;
@@ -21,7 +23,7 @@ use futures::{StreamExt, TryStreamExt};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::sync::mpsc;
 
-use crate::bulk::Batch;
+use crate::bulk::{Batch, Delivery};
 pub use crate::client::{Client, Connection};
 use crate::input::{Format, Input};
 pub use crate::summary::Summary;
@@ -102,7 +104,7 @@ fn read(options: &Options, progress: ProgressBar) -> Result<Contents> {
     if format == Format::Csv {
         return Table::survey(&input, &options.table)?.contents(&input);
     }
-    Ok(Contents { rows: json::rows(&input, format)?, mapping: None, notes: Vec::new() })
+    json::contents(&input, format)
 }
 
 async fn send(client: &Client, options: &Options, mut rows: Rows, summary: &mut Summary) -> Result<()> {
@@ -120,7 +122,11 @@ async fn send(client: &Client, options: &Options, mut rows: Rows, summary: &mut 
     // Of two rows with one id the later must win, so those batches go one at a time.
     let in_flight = if options.id.is_some() { 1 } else { BULKS_IN_FLIGHT };
     let mut outcomes = futures::stream::poll_fn(move |context| batches.poll_recv(context))
-        .map(|batch| batch.send(client, &options.index))
+        .map(async |batch: Batch<u64>| {
+            let line = batch.first_place().copied().unwrap_or_default();
+            let sent = batch.send(client, &options.index, Delivery::AtMostOnce).await;
+            sent.with_context(|| format!("cannot send the rows from line {line}"))
+        })
         .buffered(in_flight);
     while let Some(outcome) = outcomes.try_next().await? {
         summary.add(outcome);

@@ -67,7 +67,7 @@ pub async fn reshard(options: Options) -> Result<String> {
                 body[key] = read_json(file).with_context(|| format!("cannot read {}", file.display()))?;
             }
         }
-        client.with_query("wait_for_completion=false").json(Method::POST, &path, &body).await?;
+        client.with_parameters(&[("wait_for_completion", "false")]).json(Method::POST, &path, &body).await?;
     } else if options.max_bytes_per_second.is_some() {
         client.json(Method::POST, &[index, "_reshard", "_rethrottle"], &body).await?;
     }

@@ -6,10 +6,11 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::summary::printable;
 use crate::{Client, Connection};
 
-const NODES: &str = "v&h=name,node.role,master,ip,cpu,ram.percent,disk.used_percent,disk.avail,uptime";
-const INDICES: &str = "v&s=index&h=index,health,status,pri,rep,docs.count,store.size";
+const NODES: &str = "name,node.role,master,ip,cpu,ram.percent,disk.used_percent,disk.avail,uptime";
+const INDICES: &str = "index,health,status,pri,rep,docs.count,store.size";
 
 #[derive(Deserialize)]
 struct Health {
@@ -24,7 +25,8 @@ struct Health {
 /// Returns what to tell the user.
 pub async fn status(connection: &Connection) -> Result<String> {
     let client = Client::new(connection)?;
-    let health = client.with_query("timeout=5s").json(Method::GET, &["_cluster", "health"], &json!({})).await?;
+    let health =
+        client.with_parameters(&[("timeout", "5s")]).json(Method::GET, &["_cluster", "health"], &json!({})).await?;
     let health: Health = serde_json::from_value(health).context("the server's answer is not a cluster's health")?;
     let mut text = format!(
         "Cluster {} is {}. Shard copies: {} active, {} moving, {} being built, {} unassigned.\n",
@@ -38,11 +40,11 @@ pub async fn status(connection: &Connection) -> Result<String> {
     if health.unassigned_shards > 0 {
         text += "GET /_cluster/allocation/explain says why a copy is unassigned.\n";
     }
-    for (table, query) in [("nodes", NODES), ("indices", INDICES)] {
-        let answer = client.with_query(query).request(Method::GET, &["_cat", table], Bytes::new()).await?;
+    for (table, columns, order) in [("nodes", NODES, "name"), ("indices", INDICES, "index")] {
+        let client = client.with_parameters(&[("v", "true"), ("h", columns), ("s", order)]);
+        let answer = client.request(Method::GET, &["_cat", table], Bytes::new()).await?;
         text.push('\n');
         text.push_str(&String::from_utf8_lossy(&answer.success()?));
     }
-    // A name must not be able to steer the terminal.
-    Ok(text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}"))
+    Ok(printable(&text))
 }

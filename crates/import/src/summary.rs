@@ -26,7 +26,7 @@ impl Summary {
         Self { index, notes, imported: 0, replaced: 0, rejected: 0, listed, max_listed, stopped_by: None }
     }
 
-    pub(crate) fn add(&mut self, outcome: Outcome) {
+    pub(crate) fn add(&mut self, outcome: Outcome<u64>) {
         self.imported += outcome.imported;
         self.replaced += outcome.replaced;
         for (line, reason) in outcome.rejected {
@@ -47,7 +47,7 @@ impl Summary {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for note in &self.notes {
-            writeln!(f, "{note}")?;
+            writeln!(f, "{}", printable(note))?;
         }
         write!(f, "Imported {} into [{}].", count(self.imported, "document"), self.index)?;
         if self.replaced > 0 {
@@ -57,7 +57,7 @@ impl fmt::Display for Summary {
             write!(f, "\nRejected {}:", count(self.rejected, "row"))?;
         }
         for ((line, _), reason) in &self.listed {
-            write!(f, "\n  line {line}: {reason}")?;
+            write!(f, "\n  line {line}: {}", printable(reason))?;
         }
         let unlisted = self.rejected - self.listed.len() as u64;
         if unlisted > 0 {
@@ -67,6 +67,11 @@ impl fmt::Display for Summary {
     }
 }
 
-fn count(number: u64, noun: &str) -> String {
+pub(crate) fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+/// A name must not be able to steer the terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }

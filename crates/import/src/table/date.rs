@@ -1,11 +1,18 @@
 //! Dates and times as spreadsheets write them.
 
+use std::ops::Range;
+
+use jiff::SignedDuration;
 use jiff::civil::{Date, Time};
 
 use super::number::is_digits;
 
 const NAMED_MONTH_FORMATS: [&str; 6] = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%b %d %y"];
 const TIME_FORMATS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
+/// The years 1990 to 2039, as a spreadsheet counts days.
+pub const LIKELY_SERIALS: Range<f64> = 32_874.0..51_136.0;
+/// From March 1900, before which spreadsheets disagree, to the end of 9999.
+const SERIALS: Range<f64> = 61.0..2_958_466.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum DateOrder {
@@ -24,6 +31,14 @@ pub fn to_iso(cell: &str, order: DateOrder) -> Option<String> {
     let (clock, zone) = split_zone(&cell[split + 1..])?;
     let time = TIME_FORMATS.iter().find_map(|format| Time::strptime(format, clock).ok())?;
     Some(format!("{}T{time}{zone}", date(&cell[..split], order)?))
+}
+
+/// A spreadsheet's count of days in ISO 8601, to the nearest second.
+pub fn serial_to_iso(cell: &str) -> Option<String> {
+    let days = cell.replace(',', ".").parse().ok().filter(|days| SERIALS.contains(days))?;
+    let elapsed = SignedDuration::from_secs((days * 86_400.0).round() as i64);
+    let moment = jiff::civil::date(1899, 12, 30).at(0, 0, 0, 0).checked_add(elapsed).ok()?;
+    Some(if is_digits(cell) { moment.date().to_string() } else { moment.to_string() })
 }
 
 fn date(text: &str, order: DateOrder) -> Option<Date> {

@@ -2,6 +2,8 @@
 
 /// Spaces and apostrophes group thousands whatever the decimal mark.
 const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+const CURRENCIES: [char; 8] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺'];
+pub const MAX_UNIT_CHARS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum DecimalMark {
@@ -29,10 +31,31 @@ pub fn to_json(cell: &str, mark: DecimalMark) -> Option<String> {
     json.parse().is_ok_and(f64::is_finite).then_some(json)
 }
 
-/// Whether the cell would be a number but for a currency, a percent sign or brackets.
-pub fn is_decorated(cell: &str) -> bool {
-    let bare = cell.trim_matches(|c: char| c.is_whitespace() || "$€£¥%()+-".contains(c));
-    bare != cell && [DecimalMark::Point, DecimalMark::Comma].iter().any(|&mark| to_json(bare, mark).is_some())
+/// A number with more to it: `$5`, `3.5 m`, `12%`, or an accountant's `(20)` or `20-`.
+pub struct Amount {
+    /// With a minus sign if it is negative.
+    pub number: String,
+    pub unit: String,
+}
+
+impl Amount {
+    pub fn parse(cell: &str) -> Option<Self> {
+        let bracketed = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        let negated = bracketed.or(cell.strip_suffix('-')).or(cell.strip_prefix(['-', '−']));
+        let text = negated.unwrap_or(cell);
+        let start = text.find(|c: char| c.is_ascii_digit() || "-−.".contains(c))?;
+        let (before, rest) = text.split_at(start);
+        let end = rest.find(|c: char| !c.is_ascii_digit() && !"-−.,".contains(c) && !GROUP_MARKS.contains(&c));
+        let (number, after) = rest.split_at(end.unwrap_or(rest.len()));
+        let (before, number) = (before.trim(), format!("{}{}", negated.map_or("", |_| "-"), number.trim()));
+        // Letters before a number are more often a code, unless they name a currency.
+        let is_currency = before.len() == 3 && before.bytes().all(|it| it.is_ascii_uppercase()) && start > 3;
+        let is_sound = (is_currency || before.is_empty() || before.contains(CURRENCIES))
+            && before.chars().chain(after.chars()).count() <= MAX_UNIT_CHARS
+            && !after.contains(' ')
+            && [DecimalMark::Point, DecimalMark::Comma].iter().any(|&mark| to_json(&number, mark).is_some());
+        is_sound.then(|| Self { number, unit: [before, after].concat() })
+    }
 }
 
 fn ungrouped(whole: &str, group: char) -> Option<String> {

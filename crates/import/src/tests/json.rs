@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::{read, seeded};
+use super::{contents, read, seeded};
 use crate::bulk::bulk_lines;
 
 #[test]
@@ -26,13 +26,13 @@ fn every_way_of_saving_json_gives_the_same_documents() {
 #[test]
 fn a_bad_row_is_rejected_by_its_line_and_the_rest_are_kept() {
     let rows = read("x.jsonl", b"{\"a\":1}\n\n{\"a\":\n7\n{\"a\":\"\xe9\"}\n{\"a\":2}\n", &[]).unwrap();
-    assert_eq!(rows[1], "line 3: is not JSON: EOF while parsing a value on line 3");
+    assert_eq!(rows[1], "line 3: is not JSON: EOF while parsing a value on line 3, at [:]");
     assert_eq!(rows[2], "line 4: is not a JSON object");
     assert!(rows[3].starts_with("line 5: is not UTF-8"), "{rows:?}");
     assert_eq!(rows[4], r#"{"a":2}"#);
 
     let rows = read("x.json", "[\n{\"a\":1},\n{\n\"a\":x},\n7, {\"a\":2}]", &[]).unwrap();
-    let bad = "line 3: is not JSON: expected value on line 4";
+    let bad = "line 3: is not JSON: expected value on line 4, at [x}]";
     assert_eq!(rows, [r#"{"a":1}"#, bad, "line 5: is not a JSON object", r#"{"a":2}"#]);
 }
 
@@ -48,6 +48,14 @@ fn a_file_that_cannot_be_read_to_its_end_says_why() {
         let error = read("x.json", text, &[]).unwrap_err();
         assert!(error.contains(cause), "{text}: {error}");
     }
+}
+
+#[test]
+fn numbers_and_dates_that_will_be_text_are_named() {
+    let text = r#"{"at":{"lat":"1.5"},"n":"n/a","zip":"01840","day":"31.01.2024","iso":"2024-01-31","name":"7"}
+        {"at":{"lat":"2.5"},"n":2,"zip":"20417","day":"01.02.2024","iso":"2024-02-01","name":"Ayr"}"#;
+    let notes = contents("x.jsonl", text, &[]).unwrap().notes.concat();
+    assert!(notes.contains(r#"text: at.lat ("1.5"), day ("31.01.2024"), n ("n/a")."#), "{notes}");
 }
 
 #[test]

@@ -25,6 +25,9 @@ fn every_way_of_saving_a_table_gives_the_same_documents() {
         ("a padded title", "Prices,,\n,,\ntown,zip,price\nŁódź,01234,1.5\nAyr,90210,20\n"),
         ("empty columns", ",town,zip,price,,\n,Łódź,01234,1.5,,\n,Ayr,90210,20,,\n"),
         ("spaces", "town , zip , price\nŁódź , 01234 , 1.5\nAyr , 90210 , 20\n"),
+        ("full-width digits", "town,zip,price\nŁódź,01234,１．５\nAyr,90210,２０\n"),
+        ("a row of units", "town,zip,price\n,-,[EUR]\nŁódź,01234,1.5\nAyr,90210,20\n"),
+        ("a row of totals", "town,zip,price\nŁódź,01234,1.5\nAyr,90210,20\nTotal:,,21.50\n"),
         ("a repeated header", "town,zip,price\nŁódź,01234,1.5\ntown,zip,price\nAyr,90210,20\n"),
     ] {
         assert_eq!(read("x.csv", text, &[]).unwrap(), expected, "{case}");
@@ -67,6 +70,38 @@ fn an_ambiguous_column_stops_the_import_until_an_option_settles_it() {
         assert!(error.contains(&format!("line 2, column [value]: [{cell}]")) && error.contains(option[0]), "{error}");
         assert_eq!(column(&[cell], &option).unwrap(), expected);
         assert_eq!(column(&[cell], &["--text", "value"]).unwrap(), json!([cell]));
+    }
+}
+
+#[test]
+fn a_column_that_may_be_misread_names_the_option_that_reads_it() {
+    for (cells, option, expected) in [
+        (&["45730", "45306.3958333333"][..], "--serial-dates", json!(["2025-03-14", "2024-01-15T09:30:00"])),
+        (&["3.5 m", "-2 m", "n/a"], "--number", json!([3.5, -2, null])),
+        (&["$1,234.50", "-$2", "($3)", "0"], "--number", json!([1234.5, -2, -3, 0])),
+        (&["7", "(20.25)", "1.5-"], "--number", json!([7, -20.25, -1.5])),
+        (&["EUR 1 000", "EUR 2,5"], "--number", json!([1000, 2.5])),
+    ] {
+        let rows: String = cells.iter().map(|cell| format!("x,\"{cell}\"\n")).collect();
+        let notes = contents("x.csv", format!("key,value\n{rows}"), &[]).unwrap().notes.concat();
+        assert!(notes.contains(&format!("pass {option} 'value'")), "{notes}");
+        assert_eq!(column(cells, &[option, "value"]).unwrap(), expected);
+    }
+    for (cells, cause) in [(["3 m", "2 km"], "[2 km] is not in [m]"), (["3 m", "deep"], "[deep] is not such a number")]
+    {
+        assert!(column(&cells, &["--number", "value"]).unwrap_err().contains(cause), "{cause}");
+    }
+}
+
+#[test]
+fn a_row_that_only_resembles_units_or_totals_is_kept() {
+    for (text, note) in [
+        ("firm,sales\nShell,3\nBP,2\nTotal,4\n", "Line 4 is labelled as a total"),
+        ("firm,sales\nShell,#DIV/0!\nBP,2\nEni,4\n", "Column [sales] is text because line 2 holds [#DIV/0!]"),
+    ] {
+        let contents = contents("x.csv", text, &[]).unwrap();
+        assert!(contents.notes.concat().contains(note), "{:?}", contents.notes);
+        assert_eq!(contents.rows.count(), 3);
     }
 }
 
