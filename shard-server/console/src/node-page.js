@@ -4,12 +4,13 @@ import { adviseNode } from "./advice.js";
 import * as api from "./api.js";
 import { activity } from "./charts.js";
 import { adviceList, copyTable, segmentTable, slowTable } from "./details.js";
+import { h } from "./dom.js";
 import { bytes, count } from "./format.js";
 import { Refusal } from "./http.js";
 import { factRow, heading, table, tabs, tag } from "./widgets.js";
 
 /** @type {Record<string, string>} */
-const ROLES = { d: "data", i: "ingest", m: "master", s: "search", "-": "coordinating" };
+const ROLES = { d: "data", i: "ingest", m: "master-eligible", s: "search", "-": "coordinating" };
 
 /** @param {api.NodeRow} node */
 export const roles = ({ role }) => [...role].map((letter) => ROLES[letter]).join(", ");
@@ -31,11 +32,11 @@ export async function nodePage({ name = "" }) {
     }),
   ]);
   return [
-    heading(name, node.master === "*" && tag("master")),
+    heading(name, node.master === "*" && tag("master"), h("span.hint", {}, roles(node))),
     adviceList(adviseNode(node.id, copies, nodes.filter(({ role }) => role.includes("d")).length)),
     factRow([
       ["Address", node.ip, node.zone && `in ${node.zone}`],
-      ["Version", node.version, roles(node)],
+      ["Version", node.version],
       ["Up for", node.uptime ?? "–"],
       ["Shard copies", count(own.length), `${count(own.filter(({ prirep }) => prirep === "p").length)} primary`],
       ["Size", bytes(own.reduce((sum, { store }) => sum + Number(store), 0))],

@@ -19,7 +19,7 @@ export function progress({ phase, from_shards, to_shards, documents: { done, tot
       "span",
       {},
       `${phase}: ${count(done)} of ${plural(total, "document")}`,
-      left !== undefined && `, about ${duration(left)} left`,
+      left !== undefined && `, about ${duration(1000 * Math.ceil(left / 1000))} left`,
     ),
   );
 }
