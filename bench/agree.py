@@ -12,6 +12,7 @@ def difference(ours: Json, theirs: Json) -> str | None:
         _values(ours["hits"].get("total"), theirs["hits"].get("total"), "total", 0)
         or _hits(ours["hits"]["hits"], theirs["hits"]["hits"])
         or _values(ours.get("aggregations"), theirs.get("aggregations"), "aggregations", 1e-5)
+        or _values(ours.get("suggest"), theirs.get("suggest"), "suggest", 1e-5)
     )
 
 
@@ -43,11 +44,11 @@ def _rank_keys(hits: list[Json]) -> list[Json]:
 
 def _values(ours: Json, theirs: Json, path: str, tolerance: float) -> str | None:
     if isinstance(theirs, dict) and isinstance(ours, dict):
-        # An aggregation named "approx" is a sketch in both engines.
+        # An aggregation named "approx" is a sketch in both engines. Each makes its own ids for logs.
         found = (
             _values(ours.get(k), v, f"{path}.{k}", 0.05 if k == "approx" else tolerance)
             for k, v in theirs.items()
-            if k != "doc_count_error_upper_bound"
+            if k not in ("doc_count_error_upper_bound", "_id")
         )
     elif isinstance(theirs, list) and isinstance(ours, list) and len(ours) == len(theirs):
         found = (_values(a, b, f"{path}[{i}]", tolerance) for i, (a, b) in enumerate(zip(ours, theirs)))

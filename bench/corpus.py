@@ -131,6 +131,34 @@ def logs(count: int) -> Iterator[Document]:
         }
 
 
+OPINIONS = (
+    *("good", "friendly", "clean", "quick", "cheap", "tasty", "quiet", "busy", "slow"),
+    *("noisy", "cosy", "fresh", "rude", "lovely", "bland", "spacious", "dark"),
+)
+
+
+def places(count: int) -> Iterator[Document]:
+    """Synthetic, seeded shops around 300 towns, in no order, each with a few nested reviews."""
+    rng = random.Random(0)
+    towns = [(rng.uniform(-50, 65), rng.uniform(-170, 170)) for _ in range(300)]
+    syllables = [consonant + vowel for consonant in "bdfgklmnprstv" for vowel in "aeiou"]
+    for weight in rng.sample(range(count), count):
+        lat, lon = towns[int(len(towns) * rng.random() ** 2)]
+        name = " ".join("".join(rng.choices(syllables, k=3)) for _ in range(2))
+        yield {
+            "name": name,
+            "hint": {"input": name, "weight": weight},
+            "kind": f"kind-{int(40 * rng.random() ** 2)}",
+            "location": {"lat": round(rng.gauss(lat, 0.1), 5), "lon": round(rng.gauss(lon, 0.1), 5)},
+            "is_open": rng.random() < 0.9,
+            "visits": round(rng.lognormvariate(4, 1), 1),
+            "reviews": [
+                {"stars": rng.randint(1, 5), "text": " ".join(rng.choices(OPINIONS, k=rng.randint(2, 8)))}
+                for _ in range(rng.randrange(4))
+            ],
+        }
+
+
 def lines(path: Path, limit: int | None = None) -> Iterator[bytes]:
     with path.open("rb") as file:
         yield from itertools.islice(file, limit)

@@ -13,6 +13,9 @@ import corpus
 
 Body = dict[str, Any]
 
+NEWEST = [{"@timestamp": "desc"}]
+HOURLY: Body = {"date_histogram": {"field": "@timestamp", "fixed_interval": "1h"}}
+
 
 class Draw:
     """Random request parts taken from a sample of the indexed documents."""
@@ -60,11 +63,11 @@ def _types(**types: str) -> Body:
     return {name: {"type": kind} for name, kind in types.items()}
 
 
-def _where(*filters: Body, **rest: Any) -> Body:
+def where(*filters: Body, **rest: Any) -> Body:
     return {"bool": {"filter": list(filters), **rest}}
 
 
-def _summary(query: Body, **aggs: Body) -> Body:
+def summary(query: Body, **aggs: Body) -> Body:
     return {"size": 0, "query": query, "aggs": aggs}
 
 
@@ -87,7 +90,7 @@ def articles(scale: float) -> Workload:
                 "query": {"multi_match": {"query": d.words("body", 3), "fields": ["title^3", "body"]}}
             },
             "filtered": lambda d: {
-                "query": _where(
+                "query": where(
                     {"term": {"source": d.document()["source"]}},
                     {"range": {"length": {"gte": d.rng.randrange(50, 500)}}},
                     must={"match": {"body": d.words("body", 3)}},
@@ -149,8 +152,6 @@ def logs(scale: float) -> Workload:
             ),
         }
     }
-    newest = [{"@timestamp": "desc"}]
-    hourly = {"date_histogram": {"field": "@timestamp", "fixed_interval": "1h"}}
     return Workload(
         "logs",
         corpus.cached(f"logs-{count}", lambda: corpus.logs(count)),
@@ -158,39 +159,48 @@ def logs(scale: float) -> Workload:
         mappings,
         False,
         {
-            "trace": lambda d: {"query": _where({"term": {"trace": d.document()["trace"]}}), "sort": newest},
-            "newest": lambda d: {"size": 50, "query": d.window(96), "sort": newest},
+            "trace": lambda d: {"query": where({"term": {"trace": d.document()["trace"]}}), "sort": NEWEST},
+            "newest": lambda d: {"size": 50, "query": d.window(96), "sort": NEWEST},
             "tail-service": lambda d: {
                 "size": 50,
-                "query": _where(d.window(48), {"term": {"service": d.document()["service"]}}),
-                "sort": newest,
+                "query": where(d.window(48), {"term": {"service": d.document()["service"]}}),
+                "sort": NEWEST,
             },
             "query-string": lambda d: {
-                "sort": newest,
-                "query": _where(
+                "sort": NEWEST,
+                "query": where(
                     d.window(72),
                     {"query_string": {"query": f"message:{d.long_word('message')} AND http.status:[400 TO 599]"}},
                 ),
             },
             "slowest": lambda d: {"query": d.window(72), "sort": [{"duration_ms": "desc"}]},
-            "histogram": lambda d: _summary(d.window(120), hours=hourly),
-            "histogram-by-level": lambda d: _summary(
-                d.window(48), levels={"terms": {"field": "level"}, "aggs": {"hours": hourly}}
+            "histogram": lambda d: summary(d.window(120), hours=HOURLY),
+            "histogram-by-level": lambda d: summary(
+                d.window(48), levels={"terms": {"field": "level"}, "aggs": {"hours": HOURLY}}
             ),
-            "top-paths": lambda d: _summary(d.window(72), paths={"terms": {"field": "http.path"}}),
-            "service-latency": lambda d: _summary(
+            "top-paths": lambda d: summary(d.window(72), paths={"terms": {"field": "http.path"}}),
+            "service-latency": lambda d: summary(
                 d.window(48),
                 services={
                     "terms": {"field": "service"},
                     "aggs": {"mean": {"avg": {"field": "duration_ms"}}, "bytes": {"sum": {"field": "http.bytes"}}},
                 },
             ),
-            "percentiles": lambda d: _summary(
+            "percentiles": lambda d: summary(
                 d.window(24), approx={"percentiles": {"field": "duration_ms", "percents": [50, 95]}}
             ),
-            "distinct-users": lambda d: _summary(d.window(72), approx={"cardinality": {"field": "user"}}),
+            "distinct-users": lambda d: summary(d.window(72), approx={"cardinality": {"field": "user"}}),
         },
     )
 
 
-ALL = {"articles": articles, "packages": packages, "logs": logs}
+def places(scale: float) -> Workload:
+    """Only the wider benchmark searches these."""
+    count = int(200_000 * min(scale, 1))
+    reviews = {"type": "nested", "properties": _types(stars="byte", text="text")}
+    kinds = _types(kind="keyword", location="geo_point", is_open="boolean", visits="rank_feature", hint="completion")
+    mappings = {"properties": {"name": {"type": "text"}, "reviews": reviews, **kinds}}
+    return Workload("places", corpus.cached(f"places-{count}", lambda: corpus.places(count)), None, mappings, True)
+
+
+ALL = {"articles": articles, "packages": packages, "logs": logs, "places": places}
