@@ -1,6 +1,6 @@
 """Sends the same random searches to Skerry and to OpenSearch, and reports where the answers differ.
 
-Each round makes one index on both, with one shard or five in turn, and deletes it afterwards. It touches no other.
+Each round makes its own indices on both, with one shard or five in turn, and deletes them. It touches no other.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from http import HTTPStatus
 
 from .compare import Comparison, Difference
 from .corpus import Body, Corpus, Dice, Json
-from .detours import DETOURS
+from .detours import DETOURS, blends_spellings_over_shards
 from .searches import Searches
 from .server import Server
 from .shrink import shrink
@@ -35,6 +35,14 @@ class Round:
     corpus: Corpus
     index: str
 
+    @property
+    def unsharded(self) -> str:
+        """An index of the peer's that has the same documents on one shard."""
+        return self.index if self.corpus.shards == 1 else f"{self.index}-unsharded"
+
+    def copies(self) -> list[tuple[Server, str]]:
+        return [(self.skerry, self.index), *((self.peer, index) for index in {self.index, self.unsharded})]
+
     def load(self) -> None:
         corpus, definition = self.corpus, self.corpus.index()
         self.skerry.must("PUT", f"/{self.index}", definition)
@@ -44,6 +52,9 @@ class Round:
         # Otherwise it cuts a shard into slices, each of which keeps only its own top terms.
         definition["settings"]["search.concurrent_segment_search.mode"] = "none"
         self.peer.must("PUT", f"/{self.index}", definition)
+        if self.unsharded != self.index:
+            definition["settings"]["number_of_shards"] = 1
+            self.peer.must("PUT", f"/{self.unsharded}", definition)
         step = corpus.size // corpus.dice.randint(1, 4) + 1
         for start in range(0, corpus.size, step):
             lines: list[Body] = []
@@ -52,15 +63,16 @@ class Round:
             for number in corpus.dice.sample(range(start), start // 8 if corpus.has_deletes else 0):
                 target = {"_id": str(number)}
                 lines += corpus.dice.pick([{"delete": target}], [{"index": target}, corpus.document(number)])
-            for server in (self.skerry, self.peer):
-                server.must("POST", f"/{self.index}/_bulk?refresh=true", lines)
+            for server, index in self.copies():
+                server.must("POST", f"/{index}/_bulk?refresh=true", lines)
 
     def compare(self, parameters: str, request: Body) -> set[str]:
         """Returns what was explained, or raises what was not."""
         path = f"/{self.index}/_search?{parameters}"
         ours = self.skerry.send("POST", path, request)
+        first = self.peer.send("POST", path, request)
         try:
-            return self.judge(request, ours, self.peer.send("POST", path, request))
+            return self.judge(request, ours, first)
         except Difference:
             for detour in DETOURS:
                 if (reworded := detour.reword(request)) != request:
@@ -68,6 +80,12 @@ class Round:
                     if status == HTTPStatus.OK:
                         with suppress(Difference):
                             return self.judge(request, ours, (status, detour.restore(theirs))) | {detour.reason}
+            if first[0] == HTTPStatus.OK and blends_spellings_over_shards(parameters, request):
+                whole = self.peer.must("POST", f"/{self.unsharded}/_search?{parameters}", request)
+                hits = json.loads(json.dumps(whole["hits"]).replace(self.unsharded, self.index))
+                with suppress(Difference):
+                    explained = self.judge(request, ours, (first[0], first[1] | {"hits": hits}))
+                    return explained | {"the peer scores a fuzzy word under DFS otherwise than on one shard"}
             raise
 
     def judge(self, request: Body, our_reply: tuple[int, Body], their_reply: tuple[int, Body]) -> set[str]:
@@ -127,8 +145,8 @@ def main() -> int:
                     if differences <= options.reports:
                         print(f"seed {seed}:\n{current.report(parameters, request, difference)}", flush=True)
         finally:
-            for server in () if options.keep else servers:
-                server.send("DELETE", f"/{current.index}")
+            for server, index in () if options.keep else current.copies():
+                server.send("DELETE", f"/{index}")
     for outcome, count in [*tally.most_common(), ("unexplained differences", differences)]:
         print(f"{count:6} {outcome}")
     return 1 if differences else 0

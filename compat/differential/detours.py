@@ -3,6 +3,7 @@
 A detour explains a difference only if the peer's second answer agrees with Skerry's answer to the original request.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
@@ -80,6 +81,35 @@ def filters_as_matrix(body: Body) -> Body:
     return restored
 
 
+def with_unseen_requirements(request: Body) -> Body:
+    """The peer drops a `bool` with a required clause that it sees to match nothing, but does not look into these."""
+
+    def hide(body: Body) -> Body:
+        if "bool" not in body or "'inner_hits'" not in str(body):
+            return body
+        required = {name: clauses for name, clauses in body["bool"].items() if name in ("must", "filter")}
+        hidden = {name: [{"dis_max": {"queries": [one]}} for one in clauses] for name, clauses in required.items()}
+        return {"bool": body["bool"] | hidden}
+
+    return request | {"query": everywhere(hide, request["query"])} if "query" in request else request
+
+
+def with_unblended_highlight(request: Body) -> Body:
+    """`best_fields` looks for the same words as `cross_fields`."""
+    text = str(request.get("query"))
+    if "highlight" not in request or "cross_fields" not in text or "phrase_prefix" not in text:
+        return request
+    query = everywhere(
+        lambda it: it | {"type": "best_fields"} if "cross_fields" in it.values() else it, request["query"]
+    )
+    return request | {"highlight": request["highlight"] | {"highlight_query": query}}
+
+
+def blends_spellings_over_shards(parameters: str, request: Body) -> bool:
+    """The peer gives a fuzzy word's spellings their greatest frequency on each shard, and only then adds those up."""
+    return "dfs_query_then_fetch" in parameters and re.search(r"'fuzz|\w~\d", str(request)) is not None
+
+
 DETOURS = (
     Detour(
         "the peer takes a missing point as text, but not as an object",
@@ -92,4 +122,6 @@ DETOURS = (
         lambda request: everywhere(matrix_as_filters, request),
         lambda answer: everywhere(filters_as_matrix, answer),
     ),
+    Detour("the peer omits the inner hits of a clause that cannot match on the hit's shard", with_unseen_requirements),
+    Detour("the peer highlights no words of cross_fields beside a phrase prefix", with_unblended_highlight),
 )
