@@ -19,7 +19,8 @@ pub use merge::{Merge, Merged};
 pub use seed::Seed;
 pub use segment::{
     BLOCK_DOCS, BOUNDS_BLOCK_DOCS, Column, DocId, END, FieldAddress, FieldDocs, FieldReader, FieldStatistics, Level,
-    Norms, Postings, Segment, Stored, StoredReader, Term, TermCursor, length_of_norm, metadata,
+    Norms, Postings, SORTED_RUN_ROWS, Segment, SortedRows, Stored, StoredReader, Term, TermCursor, length_of_norm,
+    metadata,
 };
 pub use skerry_storage::{Error, Result};
 pub use snapshot::{Snapshot, SnapshotStats};

@@ -6,9 +6,10 @@
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashMapExt};
 use serde_json::Value;
 use skerry_dsl::{Order, Sort, SortValue};
+use skerry_engine::BOUNDS_BLOCK_DOCS;
 use skerry_model::ApiError;
 use skerry_model::mapping::decode_f64;
 use skerry_query::{Batch, Doc, DocAddress, NO_FLOOR, ShardContext};
@@ -17,6 +18,9 @@ use crate::sort::{Key, KeyReader, Ranked, keep_best_of_groups, keys_of};
 
 /// A ranking no longer than this has its bar raised after each batch. A longer one waits until its rows have doubled.
 const MAX_EAGER_SIZE: usize = 256;
+
+/// A range that holds the first cells of one block of a segment's documents, and the first of those.
+pub(crate) type BoundedBlock = (RangeInclusive<u64>, Doc);
 
 pub(crate) struct Collector<'a> {
     layout: Layout<'a>,
@@ -35,6 +39,8 @@ struct Layout<'a> {
     group: Option<Rc<Key<'a>>>,
     size: usize,
     keeps_scores: bool,
+    /// Whether cells mean the same in every segment, as numbers do and ordinals do not.
+    is_portable: bool,
     /// For each segment, how many documents those before it have.
     bases: Vec<Doc>,
     /// The sort values, and the cell that follows them, which a hit must come after.
@@ -51,7 +57,7 @@ struct SegmentKeys<'a> {
 struct Ranking {
     /// The best of the segments that are done, in order.
     best: Vec<Ranked>,
-    /// What the rest is about.
+    /// The segment by whose readers the rest is to be understood.
     segment: Option<usize>,
     rows: Vec<u64>,
     bar: Option<Vec<u64>>,
@@ -71,8 +77,19 @@ impl<'a> Collector<'a> {
         let segments = shard.snapshot.segments();
         let bases = segments.iter().scan(0, |base, it| Some(std::mem::replace(base, *base + it.max_doc()))).collect();
         let keeps_scores = tracks_scores || keys.iter().any(|key| key.is_score());
+        let is_portable = keys.iter().all(|key| key.is_number());
         Ok(Self {
-            layout: Layout { shard: *shard, sorts, keys, group: None, size, keeps_scores, bases, after: None },
+            layout: Layout {
+                shard: *shard,
+                sorts,
+                keys,
+                group: None,
+                size,
+                keeps_scores,
+                is_portable,
+                bases,
+                after: None,
+            },
             segments: segments.iter().map(|_| None).collect(),
             rankings: Vec::new(),
             cells: Vec::new(),
@@ -81,7 +98,9 @@ impl<'a> Collector<'a> {
     }
 
     pub fn collapse_on(&mut self, field: &str) -> Result<(), ApiError> {
-        self.layout.group = Some(Rc::new(Key::of_groups(field, &self.layout.shard)?));
+        let group = Key::of_groups(field, &self.layout.shard)?;
+        self.layout.is_portable &= group.is_number();
+        self.layout.group = Some(Rc::new(group));
         Ok(())
     }
 
@@ -117,9 +136,15 @@ impl<'a> Collector<'a> {
         })
     }
 
-    /// A range that holds the first cells of a segment's documents, or of one block of them.
-    pub fn bounds(&mut self, segment: usize, block: Option<u32>) -> Result<RangeInclusive<u64>, ApiError> {
-        Ok(open(&mut self.segments, &self.layout, segment)?.readers[0].bounds(block))
+    /// A range that holds the first cells of a segment's documents.
+    pub fn bounds(&mut self, segment: usize) -> Result<RangeInclusive<u64>, ApiError> {
+        Ok(open(&mut self.segments, &self.layout, segment)?.readers[0].bounds(None))
+    }
+
+    pub fn block_bounds(&mut self, segment: usize) -> Result<Vec<BoundedBlock>, ApiError> {
+        let reader = &open(&mut self.segments, &self.layout, segment)?.readers[0];
+        let blocks = 0..self.layout.shard.snapshot.segments()[segment].max_doc().div_ceil(BOUNDS_BLOCK_DOCS);
+        Ok(blocks.map(|block| (reader.bounds(Some(block)), block * BOUNDS_BLOCK_DOCS)).collect())
     }
 
     /// Tells whether documents from a given one on, whose first cells are within some bounds, can enter the first ranking.
@@ -142,10 +167,13 @@ impl<'a> Collector<'a> {
         let (mut cells, mut hopeful) = (std::mem::take(&mut self.cells), std::mem::take(&mut self.hopeful));
         let (layout, keys, ranking) = self.enter(bucket, segment)?;
         cells.resize_with(keys.readers.len(), Vec::new);
-        keys.readers[0].read(docs, scores, &mut cells[0])?;
-
         let least = keys.after.as_ref().map_or(0, |after| after[0]);
-        let greatest = ranking.bar.as_ref().map_or(u64::MAX, |bar| bar[0]);
+        let mut greatest = ranking.bar.as_ref().map_or(u64::MAX, |bar| bar[0]);
+        keys.readers[0].ignore_beyond(greatest);
+        keys.readers[0].read(docs, scores, &mut cells[0])?;
+        if layout.group.is_none() && docs.len() > 2 * layout.size {
+            greatest = bar_among(&cells[0], least, greatest, layout.size);
+        }
         hopeful.clear();
         let first_cells = &mut cells[0][..];
         for (at, &doc) in docs.iter().enumerate() {
@@ -183,18 +211,24 @@ impl<'a> Collector<'a> {
             self.rankings.resize_with(bucket + 1, Ranking::default);
         }
         let (layout, ranking) = (&self.layout, &mut self.rankings[bucket]);
-        let is_new = ranking.segment != Some(segment);
+        let is_new = ranking.segment.is_none_or(|last| last != segment && !layout.is_portable);
         if is_new {
             ranking.leave_segment(layout, &self.segments)?;
         }
         let keys = open(&mut self.segments, layout, segment)?;
         if is_new {
             let last = ranking.best.last().filter(|_| ranking.best.len() == layout.size);
-            ranking.bar = last.map(|last| row_of(&keys.readers, &last.sort, layout.place(last.address))).transpose()?;
+            ranking.bar = last.map(|last| row_of(&keys.readers, &last.sort, layout.place(last.address)));
             ranking.segment = Some(segment);
         }
         Ok((layout, keys, ranking))
     }
+}
+
+/// Lowers `greatest` to the last cell that can make it, if many can. Those equal to `least` may yet be turned away.
+fn bar_among(cells: &[u64], least: u64, greatest: u64, size: usize) -> u64 {
+    let mut within: Vec<_> = cells.iter().copied().filter(|&cell| least < cell && cell <= greatest).collect();
+    if within.len() > 2 * size { *within.select_nth_unstable(size - 1).1 } else { greatest }
 }
 
 fn open<'s, 'a>(
@@ -207,19 +241,25 @@ fn open<'s, 'a>(
         slot => {
             let reader = |key: &Rc<Key<'a>>| KeyReader::new(key.clone(), &layout.shard, segment, layout.bases[segment]);
             let readers = layout.keys.iter().chain(&layout.group).map(reader).collect::<Result<Vec<_>, _>>()?;
-            let after = layout.after.as_ref().map(|(values, last)| row_of(&readers, values, *last)).transpose()?;
+            let after = layout.after.as_ref().map(|(values, last)| row_of(&readers, values, *last));
             Ok(slot.insert(SegmentKeys { readers, after }))
         }
     }
 }
 
-fn row_of(readers: &[KeyReader], values: &[SortValue], last: u64) -> Result<Vec<u64>, ApiError> {
-    readers.iter().zip(values).map(|(reader, value)| reader.cell_of(value)).chain([Ok(last)]).collect()
+fn row_of(readers: &[KeyReader], values: &[SortValue], last: u64) -> Vec<u64> {
+    readers.iter().zip(values).map(|(reader, value)| reader.cell_of(value)).chain([last]).collect()
 }
 
 impl Layout<'_> {
     fn place(&self, address: DocAddress) -> u64 {
         u64::from(self.bases[address.segment as usize] + address.doc) << 32
+    }
+
+    fn address(&self, place: u64) -> DocAddress {
+        let number = (place >> 32) as Doc;
+        let segment = self.bases.partition_point(|&base| base <= number) - 1;
+        DocAddress { segment: segment as u32, doc: number - self.bases[segment] }
     }
 
     fn width(&self) -> usize {
@@ -252,9 +292,11 @@ impl Ranking {
     fn trim(&mut self, layout: &Layout) {
         let mut rows: Vec<&[u64]> = self.rows.chunks_exact(layout.width()).collect();
         if layout.group.is_some() {
-            let mut seen = HashSet::default();
-            rows.sort_unstable();
-            rows.retain(|row| seen.insert(row[row.len() - 1]));
+            let mut best = HashMap::with_capacity(layout.size.min(rows.len()));
+            for row in rows.drain(..) {
+                best.entry(row[row.len() - 1]).and_modify(|best| *best = row.min(*best)).or_insert(row);
+            }
+            rows.extend(best.into_values());
         }
         if rows.len() >= layout.size {
             self.bar = Some(rows.select_nth_unstable(layout.size - 1).1[..=layout.keys.len()].to_vec());
@@ -274,7 +316,7 @@ impl Ranking {
         for row in rows {
             let place = row[keys.len()];
             self.best.push(Ranked {
-                address: DocAddress { segment: segment as u32, doc: (place >> 32) as Doc - layout.bases[segment] },
+                address: layout.address(place),
                 score: layout.keeps_scores.then_some(f32::from_bits(place as u32)),
                 sort: keys.iter().zip(row).map(|(key, &cell)| key.value_of(cell)).collect::<Result<_, _>>()?,
                 group: group.first().map(|group| group.value_of(row[row.len() - 1])).transpose()?,

@@ -1,20 +1,20 @@
 //! Ranks and counts a shard's matches, and looks at as few of them as that allows.
 
-use std::ops::RangeInclusive;
-
 use serde::{Deserialize, Serialize};
 use skerry_dsl::{SearchRequest, Sort, TrackTotalHits};
 use skerry_engine::BOUNDS_BLOCK_DOCS;
 use skerry_model::ApiError;
-use skerry_query::{Batch, MAX_WINDOW, NO_FLOOR, ShardContext, Window};
+use skerry_query::{Batch, Doc, MAX_WINDOW, NO_FLOOR, ShardContext, Window};
 
-use crate::collector::Collector;
+use crate::collector::{BoundedBlock, Collector};
 use crate::rescore::rescore;
 use crate::selection::{Selected, SelectedMatches};
 use crate::{Ranked, Selection};
 
 /// How many times more blocks each round of a sorted search visits than the one before.
 const ROUND_GROWTH: usize = 4;
+/// So few matches of a segment are ranked sooner than its best blocks are found.
+const FEW_MATCHES: u64 = 1024;
 
 /// What one shard has to offer to a page.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ pub fn find<'a>(
     let by_relevance = request.sort.first().is_none_or(|first| *first == Sort::RELEVANCE);
     let mut max_score = None;
     match size {
-        0 => (0..shard.snapshot.segments().len()).try_for_each(|segment| finder.count(segment).map(drop))?,
+        0 => (0..shard.snapshot.segments().len()).try_for_each(|segment| finder.count(segment))?,
         _ if request.track_scores && !by_relevance => max_score = finder.sweep(false)?,
         _ if finder.collector.leads_with_score() => drop(finder.sweep(true)?),
         _ => finder.visit_best_blocks(size)?,
@@ -124,16 +124,19 @@ impl<'a> Finder<'a> {
         Ok(count.is_some())
     }
 
-    /// Returns the matches if it had to open them.
-    fn count(&mut self, segment: usize) -> Result<Option<SelectedMatches<'a>>, ApiError> {
-        if self.count_quickly(segment)? {
-            return Ok(None);
+    fn count(&mut self, segment: usize) -> Result<(), ApiError> {
+        if !self.count_quickly(segment)?
+            && let Some(mut matches) = self.selected.matches(segment)?
+        {
+            self.count_rest(&mut matches);
         }
-        let Some(mut matches) = self.selected.matches(segment)? else { return Ok(None) };
+        Ok(())
+    }
+
+    fn count_rest(&mut self, matches: &mut SelectedMatches) {
         while self.tally.wanted().is_some() && matches.next(NO_FLOOR, &mut self.batch) {
             self.tally.found += self.batch.docs.len() as u64;
         }
-        Ok(Some(matches))
     }
 
     /// Goes through the matches in order, and counts them in the same pass. Once they no longer need counting, it
@@ -164,29 +167,48 @@ impl<'a> Finder<'a> {
     fn visit_best_blocks(&mut self, size: usize) -> Result<(), ApiError> {
         let mut segments = Vec::new();
         for segment in 0..self.shard.snapshot.segments().len() {
-            segments.push((self.collector.bounds(segment, None)?, segment));
+            segments.push((self.collector.bounds(segment)?, segment));
         }
         // The ordinals of different segments do not compare, but then any order is as good.
         segments.sort_by_key(|(bounds, _)| *bounds.start());
         for (bounds, segment) in segments {
-            let (found_before, was_counting) = (self.tally.found, self.tally.wanted().is_some());
-            let opened = self.count(segment)?;
-            if (was_counting && self.tally.found == found_before) || !self.collector.admits(segment)?(&bounds, 0) {
+            if !self.collector.admits(segment)?(&bounds, 0) {
+                self.count(segment)?;
                 continue;
             }
-            if let Some(matches) = opened.map_or_else(|| self.selected.matches(segment), |opened| Ok(Some(opened)))? {
-                self.visit_segment(segment, matches, size)?;
+            let (found_before, was_counting) = (self.tally.found, self.tally.wanted().is_some());
+            let is_counted = self.count_quickly(segment)?;
+            let Some(mut matches) = self.selected.matches(segment)? else { continue };
+            let may_be_few = was_counting && self.tally.found - found_before <= FEW_MATCHES;
+            match may_be_few.then(|| self.gather_few(&mut matches, !is_counted)).flatten() {
+                Some(all) => self.collector.collect(0, segment, &all.docs, &all.scores)?,
+                None => self.visit_segment(segment, matches, size)?,
             }
         }
         Ok(())
     }
 
-    /// Each round takes the most promising blocks that are left, in ascending order, which is how matches come quickest.
+    /// All of a segment's matches, unless they turn out to be many. Either way it `counts` them, if asked to.
+    fn gather_few(&mut self, matches: &mut SelectedMatches, counts: bool) -> Option<Batch> {
+        let mut all = Batch::default();
+        while matches.next(NO_FLOOR, &mut self.batch) {
+            self.tally.found += if counts { self.batch.docs.len() as u64 } else { 0 };
+            if (all.docs.len() + self.batch.docs.len()) as u64 > FEW_MATCHES {
+                if counts {
+                    self.count_rest(matches);
+                }
+                return None;
+            }
+            all.docs.extend_from_slice(&self.batch.docs);
+            all.scores.extend_from_slice(&self.batch.scores);
+        }
+        Some(all)
+    }
+
+    /// Each round takes the most promising blocks that are left.
     fn visit_segment(&mut self, segment: usize, mut matches: SelectedMatches, size: usize) -> Result<(), ApiError> {
         let max_doc = self.shard.snapshot.segments()[segment].max_doc();
-        let bounded = |block| Ok((self.collector.bounds(segment, Some(block))?, block * BOUNDS_BLOCK_DOCS));
-        let blocks = (0..max_doc.div_ceil(BOUNDS_BLOCK_DOCS)).map(bounded);
-        let mut blocks = blocks.collect::<Result<Vec<(RangeInclusive<u64>, _)>, ApiError>>()?;
+        let mut blocks = self.collector.block_bounds(segment)?;
         let mut round_size = size.div_ceil(BOUNDS_BLOCK_DOCS as usize);
         while !self.shard.interrupt.should_stop() {
             let mut admits = self.collector.admits(segment)?;
@@ -195,25 +217,38 @@ impl<'a> Finder<'a> {
                 break;
             }
             let taken = round_size.min(blocks.len());
-            blocks.select_nth_unstable_by_key(taken - 1, |(bounds, start)| (*bounds.start(), *start));
-            blocks[..taken].sort_unstable_by_key(|(_, start)| *start);
-            let mut round = blocks.drain(..taken).peekable();
-            while let Some((_, start)) = round.find(|(bounds, start)| admits(bounds, *start)) {
-                let mut end = start + BOUNDS_BLOCK_DOCS;
-                while end - start < MAX_WINDOW
-                    && round.next_if(|(bounds, next)| *next == end && admits(bounds, end)).is_some()
-                {
-                    end += BOUNDS_BLOCK_DOCS;
-                }
+            blocks.select_nth_unstable_by_key(taken - 1, promise);
+            for neighbours in in_visiting_order(&mut blocks[..taken]) {
+                let mut admitted = neighbours.iter().filter(|(bounds, start)| admits(bounds, *start));
+                let Some(&(_, start)) = admitted.next() else { continue };
+                let last = admitted.next_back().map_or(start, |&(_, last)| last);
                 if self.shard.interrupt.should_stop() {
                     break;
                 }
-                matches.collect(Window { start, end: end.min(max_doc) }, &mut self.batch);
+                matches.collect(Window { start, end: max_doc.min(last + BOUNDS_BLOCK_DOCS) }, &mut self.batch);
                 self.collector.collect(0, segment, &self.batch.docs, &self.batch.scores)?;
                 admits = self.collector.admits(segment)?;
             }
+            blocks.drain(..taken);
             round_size = round_size.saturating_mul(ROUND_GROWTH);
         }
         Ok(())
     }
+}
+
+fn promise((bounds, start): &BoundedBlock) -> (u64, Doc) {
+    (*bounds.start(), *start)
+}
+
+/// Joins neighbours into windows. Scattered ones ascend, which is how matches come quickest. Long runs mean that the
+/// field is in order, as time is, and then the first window with matches rules out the rest.
+fn in_visiting_order(blocks: &mut [BoundedBlock]) -> Vec<&[BoundedBlock]> {
+    const WINDOW_BLOCKS: usize = (MAX_WINDOW / BOUNDS_BLOCK_DOCS) as usize;
+    blocks.sort_unstable_by_key(|(_, start)| *start);
+    let runs = blocks.chunk_by(|a, b| a.1 + BOUNDS_BLOCK_DOCS == b.1);
+    let mut windows: Vec<_> = runs.flat_map(|run| run.chunks(WINDOW_BLOCKS)).collect();
+    if windows.len() * WINDOW_BLOCKS <= 2 * blocks.len() {
+        windows.sort_by_cached_key(|window| window.iter().map(promise).min());
+    }
+    windows
 }

@@ -51,18 +51,23 @@ impl<'q> Selection<'q> {
         Ok(Selected { plan, shard: *shard, selection: self, slice_field: slice_field.transpose()? })
     }
 
-    /// Passes on every selected document, a batch of one segment's at a time.
+    /// Passes on every selected document, a batch of one segment's at a time. Unless it `needs_scores`, a segment that
+    /// is selected whole may come as `None`.
     pub fn for_each(
         self,
         shard: &ShardContext<'q>,
         needs_scores: bool,
-        mut each: impl FnMut(u32, &Batch),
+        mut each: impl FnMut(u32, Option<&Batch>),
     ) -> Result<(), ApiError> {
         let (selected, mut batch) = (self.plan(shard, needs_scores)?, Batch::default());
         for segment in 0..shard.snapshot.segments().len() {
+            if !needs_scores && selected.whole_plan().is_some_and(|plan| plan.matches_whole(segment)) {
+                each(segment as u32, None);
+                continue;
+            }
             let Some(mut matches) = selected.matches(segment)? else { continue };
             while matches.next(NO_FLOOR, &mut batch) {
-                each(segment as u32, &batch);
+                each(segment as u32, Some(&batch));
             }
         }
         Ok(())

@@ -3,6 +3,8 @@
 //! An entry is about one segment, which never changes, and includes its deleted documents. So none is ever stale.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use quick_cache::Weighter;
@@ -37,6 +39,8 @@ struct FilterCache {
     hashers: [RandomState; 2],
     sighted: Cache<Key, ()>,
     matches: Cache<Key, Arc<Bits>, BySize>,
+    hits: AtomicU64,
+    misses: AtomicU64,
 }
 
 static CACHE: LazyLock<FilterCache> = LazyLock::new(|| FilterCache {
@@ -44,6 +48,8 @@ static CACHE: LazyLock<FilterCache> = LazyLock::new(|| FilterCache {
     sighted: Cache::new(SIGHTINGS),
     // With few items expected the cache has few parts, each large enough for the bits of a large segment.
     matches: Cache::with_weighter(128, CAPACITY_BYTES, BySize),
+    hits: AtomicU64::new(0),
+    misses: AtomicU64::new(0),
 });
 
 pub enum Lookup {
@@ -59,8 +65,10 @@ pub fn look_up(filter: &Filter, segment: &Segment) -> Lookup {
     }
     let key = Key(CACHE.hashers.each_ref().map(|hasher| hasher.hash_one((segment.name(), filter))));
     if let Some(bits) = CACHE.matches.get(&key) {
+        CACHE.hits.fetch_add(1, Relaxed);
         return Lookup::Found(bits);
     }
+    CACHE.misses.fetch_add(1, Relaxed);
     if CACHE.sighted.remove(&key).is_some() {
         return Lookup::Wanted(key);
     }
@@ -75,4 +83,20 @@ pub fn keep(key: Key, bits: Arc<Bits>) {
 /// Of every index, since a key does not tell which it is about.
 pub fn clear_filter_cache() {
     CACHE.matches.clear();
+}
+
+/// Each filter is looked up once for each segment.
+#[derive(Clone, Copy, Debug)]
+pub struct FilterCacheFigures {
+    pub hits: u64,
+    pub misses: u64,
+    pub bytes: u64,
+}
+
+pub fn filter_cache_figures() -> FilterCacheFigures {
+    FilterCacheFigures {
+        hits: CACHE.hits.load(Relaxed),
+        misses: CACHE.misses.load(Relaxed),
+        bytes: CACHE.matches.weight(),
+    }
 }

@@ -22,7 +22,7 @@ mod translate;
 
 pub use automaton::{Fuzzy, Pattern};
 pub use bits::Bits;
-pub use cache::clear_filter_cache;
+pub use cache::{FilterCacheFigures, clear_filter_cache, filter_cache_figures};
 pub use matches::Matches;
 pub use plan::Plan;
 pub use scorer::{Batch, Doc, END, MAX_WINDOW, NO_FLOOR, NO_MATCH, Window};

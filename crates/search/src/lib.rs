@@ -8,4 +8,6 @@ pub use fetch::{explain, fetch};
 pub use merge::{Merged, merge};
 pub use query::{ShardResult, ShardScope, query_shard};
 pub use skerry_hits::{Ranked, stored_fields};
-pub use skerry_query::{DocAddress, Interrupt, Plan, ShardContext, Statistics, clear_filter_cache};
+pub use skerry_query::{
+    DocAddress, Interrupt, Plan, ShardContext, Statistics, clear_filter_cache, filter_cache_figures,
+};

@@ -97,11 +97,12 @@ fn aggregate(
     selection: Selection,
     shard: &ShardContext,
 ) -> Result<(Partials, u64), ApiError> {
-    let (mut matches, mut count) = (skerry_aggregation::Matches::new(&request.aggregations, shard), 0);
-    selection.for_each(shard, matches.needs_scores(), |segment, batch| {
-        count += batch.docs.len() as u64;
-        matches.add(segment as usize, &batch.docs, &batch.scores);
+    let mut matches = skerry_aggregation::Matches::new(&request.aggregations, shard);
+    selection.for_each(shard, matches.needs_scores(), |segment, batch| match batch {
+        Some(batch) => matches.add(segment as usize, &batch.docs, &batch.scores),
+        None => matches.add_whole(segment as usize),
     })?;
+    let count = matches.count() as u64;
     let filter = scope.filter.as_deref();
     Ok((skerry_aggregation::collect(&request.aggregations, &request.query, filter, shard, &matches)?, count))
 }

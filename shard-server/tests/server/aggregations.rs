@@ -160,6 +160,42 @@ async fn random_trees_agree_with_brute_force_across_segments_and_deletes() {
 }
 
 #[tokio::test]
+async fn shortcuts_over_whole_segments_and_blocks_give_what_reading_each_document_does() {
+    let (server, mut rng) = (Server::start().await, Rng::with_seed(8));
+    let (keyword, date) = (json!({"type": "keyword"}), json!({"type": "date", "format": "epoch_millis"}));
+    let properties = json!({"at": date, "tag": keyword, "user": keyword, "items": {"enabled": false}});
+    server.send("PUT /things", json!({"mappings": {"properties": properties}})).await.ok();
+    let documents = Vec::from_iter((0..4700).map(|number| document(&mut rng, number)));
+    for batch in documents.chunks(4200) {
+        let lines = Vec::from_iter(batch.iter().flat_map(|document| [json!({"index": {}}), document.clone()]));
+        server.send_lines("POST /things/_bulk?refresh", lines).await.ok();
+    }
+    let (cut, below) = (7_000_000_049_i64, |to: i64| json!({"range": {"wide": {"lt": to}}}));
+    let latest = json!({"latest": {"top_hits": {"size": 2, "sort": {"at": "desc"}, "_source": false}}});
+    let level = json!({
+        "tags": {"terms": {"field": "tag"}},
+        "untagged": {"terms": {"field": "tag", "missing": "none"}},
+        "users": {"terms": {"field": "user", "missing": "u1x", "size": 4}, "aggs": latest},
+        "apart": {"range": {"field": "wide", "ranges": [{"to": -cut}, {"from": cut}]}},
+        "overlapping": {"range": {"field": "wide", "ranges": [{"to": cut}, {"from": 0, "to": 9 * cut}]}},
+        "filters": {"filters": {"filters": [below(-cut), {"range": {"wide": {"gte": cut}}}]}},
+        "spans": {"auto_date_histogram": {"field": "at", "buckets": 8}},
+    });
+    // Within two buckets that hold everything, each document comes twice, with its owners, and no shortcut applies.
+    let twice = json!({"filters": {"filters": [{"match_all": {}}, {"match_all": {}}]}, "aggs": level});
+    let plain = server.send("POST /things/_search", json!({"size": 0, "aggs": {"twice": twice}})).await.ok();
+    let mut expected = plain["aggregations"]["twice"]["buckets"][0].clone();
+    assert_eq!(expected.as_object_mut().unwrap().remove("doc_count"), Some(json!(documents.len())));
+    let low = documents.iter().filter(|document| document["wide"].as_i64() < Some(-cut)).count();
+    assert_eq!(["apart", "filters"].map(|name| &expected[name]["buckets"][0]["doc_count"]), [low, low]);
+    for bucket in expected["users"]["buckets"].as_array().unwrap() {
+        let own = documents.iter().rev().filter(|document| document["user"] == bucket["key"]).map(|it| &it["at"]);
+        assert!(bucket["latest"]["hits"]["hits"].as_array().unwrap().iter().map(|hit| &hit["sort"][0]).eq(own.take(2)));
+    }
+    check(&server, "things", level, expected).await;
+}
+
+#[tokio::test]
 async fn composite_pages_cover_every_combination_once_on_several_shards() {
     let (server, mut rng) = (Server::start().await, Rng::with_seed(3));
     server.send("PUT /things", json!({"settings": {"number_of_shards": 3}})).await.ok();

@@ -21,7 +21,7 @@ struct Corpus {
 impl Corpus {
     async fn new(rng: &mut Rng, shards: u32) -> Self {
         let (server, mut documents, mut serial) = (Server::start().await, BTreeMap::new(), 0_u64);
-        let mappings = json!({"properties": {"tag": {"type": "keyword"}, "sparse": {"type": "double"}}});
+        let mappings = json!({"properties": {"tag": {"type": "keyword"}, "sparse": {"type": "double"}, "place": {"type": "geo_point"}}});
         server.send("PUT /i", json!({"settings": {"number_of_shards": shards}, "mappings": mappings})).await.ok();
         for size in BATCHES {
             let mut lines = Vec::new();
@@ -65,6 +65,9 @@ fn random_document(rng: &mut Rng, serial: u64) -> Value {
     }
     if rng.u8(..5) > 0 {
         document["tag"] = json!(format!("t{:03}", rng.u64(..20) + serial / 20));
+    }
+    if rng.u8(..5) > 0 {
+        document["place"] = json!([rng.i8(..), rng.i8(-90..=90)]);
     }
     document["many"] = (0..rng.u8(..4)).map(|_| rng.i8(..)).collect();
     document
@@ -146,6 +149,8 @@ async fn sorted_pages_and_totals_are_those_of_brute_force() {
         assert_eq!(hits["total"], json!({"value": expected.len().min(limit), "relation": relation}), "{body}");
         if let Some(last) = hits["hits"].as_array().unwrap().last() {
             (body["from"], body["search_after"]) = (json!(0), last["sort"].clone());
+            // Without a count, even a few matches are sought by the bounds of their blocks.
+            body["track_total_hits"] = json!(rng.bool());
             assert_eq!(found(&corpus.search(body.clone()).await), page(from + size), "{body}");
         }
     }
@@ -155,11 +160,17 @@ async fn sorted_pages_and_totals_are_those_of_brute_force() {
 async fn skipping_changes_neither_the_best_hits_nor_how_ties_fall() {
     let mut rng = Rng::with_seed(2);
     let corpus = Corpus::new(&mut rng, 1).await;
-    for _ in 0..20 {
+    for _ in 0..35 {
         let text = json!({"match": {"text": format!("w{} w{} w{}", rng.u8(..5), rng.u8(..20), rng.u8(..40))}});
         let query = json!({"bool": {"must": text, "filter": corpus.random_query(&mut rng).0}});
-        let sorts =
-            [json!([]), json!(["_score", {"time": "desc"}]), json!([{"few": "desc"}]), json!(["tag", "_score"])];
+        let sorts = [
+            json!([]),
+            json!(["_score", {"time": "desc"}]),
+            json!([{"few": "desc"}]),
+            json!(["tag", "_score"]),
+            json!([{"time": "desc"}]),
+            json!([{"_geo_distance": {"place": [rng.i8(..), rng.i8(-90..=90)]}}]),
+        ];
         let mut body = json!({"query": query, "sort": rng.choice(sorts), "size": 5000, "_source": false});
         let all = corpus.search(body.clone()).await;
         (body["size"], body["track_total_hits"]) = (json!(12), json!(false));

@@ -93,6 +93,22 @@ async fn each_option_shapes_the_hits() {
 }
 
 #[tokio::test]
+async fn a_loose_phrase_marks_only_the_nearest_of_each_word() {
+    let server = Server::start().await;
+    server.load("notes", [json!({"text": "quick café crown, a rivers the the, a fox a fox"})]).await;
+    for (kind, text, slop, expected) in [
+        ("match_phrase_prefix", "quick c", 1, "[quick] [café] crown, a rivers the the, a fox a fox"),
+        ("match_phrase", "the rivers", 2, "quick café crown, a [rivers] [the] the, a fox a fox"),
+        ("match_phrase", "the fox", 2, "quick café crown, a rivers [the] [the], a [fox] a fox"),
+        ("match_phrase", "a fox", 0, "quick café crown, a rivers the the, [a] [fox] [a] [fox]"),
+    ] {
+        let highlight = json!({"pre_tags": ["["], "post_tags": ["]"], "fields": {"text": {}}});
+        let body = json!({"query": {kind: {"text": {"query": text, "slop": slop}}}, "highlight": highlight});
+        assert_eq!(each(&server.send("POST /notes/_search", body).await.ok(), "/highlight/text/0"), json!([expected]));
+    }
+}
+
+#[tokio::test]
 async fn suggestions_are_the_best_of_all_shards() {
     let server = library().await;
     for (suggester, expected) in [

@@ -119,6 +119,14 @@ impl Entries {
         self.values.truncate(kept);
     }
 
+    /// Of one value for each document, drops those that equal this.
+    pub fn drop_all(&mut self, unwanted: u64) {
+        if self.values.contains(&unwanted) {
+            self.list(self.values.len());
+            self.retain(|_, value| value != unwanted);
+        }
+    }
+
     /// Leaves each document with ascending, distinct values.
     pub fn make_distinct(&mut self) {
         if self.layout != Layout::Listed || self.places.is_sorted_by(|a, b| a < b) {

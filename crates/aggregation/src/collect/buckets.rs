@@ -205,6 +205,18 @@ impl Collector for Buckets<'_> {
         }
     }
 
+    fn collect_whole(&mut self, segment: usize) -> Result<bool> {
+        let only_counts = self.phase == Phase::Counting
+            && self.weights[segment].is_none()
+            && self.children.iter().all(|child| child.is_deferred);
+        let Some(counts) = only_counts.then(|| self.keyer.count_whole(segment)).flatten() else { return Ok(false) };
+        for (key, count) in counts {
+            let number = self.table.number(0, key)?;
+            self.table.counts[number as usize] += count;
+        }
+        Ok(true)
+    }
+
     fn settle(&mut self, owners: &[u32]) -> Result<Progress> {
         let ended = self.phase;
         match ended {

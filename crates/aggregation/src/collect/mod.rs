@@ -14,10 +14,9 @@ mod source;
 mod table;
 mod term_filter;
 
-use std::cell::Cell;
-
 use skerry_dsl::{Aggregation, Bucketing, Query};
 use skerry_model::ErrorKind;
+use skerry_model::memory::Reservation;
 use skerry_query::{Doc, ShardContext};
 
 use self::block::{Block, Owners};
@@ -26,6 +25,8 @@ use crate::{Matches, Result};
 
 /// What the aggregations of one search may take on one shard.
 const MAX_MEMORY_BYTES: usize = 256 << 20;
+/// A search may take this much for a moment without asking the node's budget, which all threads share.
+const UNBUDGETED_BYTES: usize = 1 << 20;
 
 /// Computes a shard's part in the results. `query` is what `top_hits` highlights and explains by, and `visible` the
 /// filter of the alias that was searched, which even `global` stays within.
@@ -36,7 +37,7 @@ pub fn collect(
     shard: &ShardContext,
     matches: &Matches,
 ) -> Result<Partials> {
-    let (mut partials, memory) = (Partials::default(), Cell::new(0));
+    let (mut partials, memory) = (Partials::default(), Reservation::default());
     let is_global = |aggregation: &Aggregation| aggregation.bucketing() == Some(&Bucketing::Global);
     for group in Aggregation::collected(aggregations).chunk_by(|a, b| is_global(a) == is_global(b)) {
         let all = Query::default();
@@ -52,12 +53,21 @@ fn run<'a>(aggregations: &'a [Aggregation], context: Context<'a>, partials: &mut
     let built = aggregations.iter().map(|aggregation| build::collector(aggregation, context));
     let (mut collectors, shapes): (Vec<_>, Vec<_>) = built.collect::<Result<_>>()?;
     let mut active: Vec<_> = collectors.iter_mut().collect();
+    let goes_on = || !context.shard.interrupt.should_stop();
     while !active.is_empty() {
-        context.matches.for_each_block(|segment, docs| {
-            let block = Block::of_distinct(segment, docs, Owners::One(0));
-            active.iter_mut().try_for_each(|collector| collector.collect(&block))?;
-            Ok(!context.shard.interrupt.should_stop())
-        })?;
+        for segment in (0..context.shard.snapshot.segments().len()).take_while(|_| goes_on()) {
+            let mut reading = Vec::new();
+            for collector in &mut active {
+                if !(context.matches.is_whole(segment) && collector.collect_whole(segment)?) {
+                    reading.push(collector);
+                }
+            }
+            context.matches.for_each_block(segment, |docs| {
+                let block = Block::of_distinct(segment, docs, Owners::One(0));
+                reading.iter_mut().try_for_each(|collector| collector.collect(&block))?;
+                Ok(!reading.is_empty() && goes_on())
+            })?;
+        }
         for collector in std::mem::take(&mut active) {
             if collector.settle(&[0])? == Progress::NeedsPass {
                 active.push(collector);
@@ -72,6 +82,11 @@ type Built<'a> = (Box<dyn Collector + 'a>, Shape);
 
 trait Collector {
     fn collect(&mut self, block: &Block) -> Result<()>;
+
+    /// At the top level, takes every document of a segment without reading them. False if it must be given blocks.
+    fn collect_whole(&mut self, _segment: usize) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Ends a pass. Only these owners will be asked about, and only their documents come in later passes.
     fn settle(&mut self, _owners: &[u32]) -> Result<Progress> {
@@ -100,7 +115,7 @@ struct Context<'a> {
     shard: ShardContext<'a>,
     query: &'a Query,
     matches: &'a Matches,
-    memory: &'a Cell<usize>,
+    memory: &'a Reservation,
     /// The nested objects that the documents are, unless they are top-level ones.
     path: Option<&'a str>,
 }
@@ -108,13 +123,19 @@ struct Context<'a> {
 impl Context<'_> {
     /// Accounts for memory that is about to be taken, and is held until the shard answers.
     fn spend(&self, bytes: usize) -> Result<()> {
-        self.afford(bytes).map(|()| self.memory.set(self.memory.get() + bytes))
+        self.check_limit(bytes).and_then(|()| self.memory.grow(bytes))
     }
 
     /// Checks that memory can be taken for a moment.
     #[inline]
     fn afford(&self, bytes: usize) -> Result<()> {
-        if self.memory.get().saturating_add(bytes) <= MAX_MEMORY_BYTES {
+        self.check_limit(bytes)?;
+        if bytes < UNBUDGETED_BYTES { Ok(()) } else { Reservation::of(bytes).map(drop) }
+    }
+
+    #[inline]
+    fn check_limit(&self, bytes: usize) -> Result<()> {
+        if self.memory.bytes().saturating_add(bytes) <= MAX_MEMORY_BYTES {
             return Ok(());
         }
         Err(ErrorKind::TooManyBuckets.because(format!(

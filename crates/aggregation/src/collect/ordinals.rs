@@ -46,28 +46,38 @@ impl<'a> Ordinals<'a> {
     }
 
     /// Gives the missing value an ordinal.
-    pub fn add_missing(&mut self, term: Vec<u8>) -> Result<u64> {
-        let (place, is_known) = self.search(&term)?;
+    pub fn add_missing(&mut self, term: Vec<u8>) -> u64 {
+        let (place, is_known) = self.search(&term);
         self.extra = (!is_known).then_some((place, term));
-        Ok(place)
+        place
     }
 
     /// The ordinal of the first term that is not less than this one.
-    pub fn first_from(&self, term: &[u8]) -> Result<u64> {
-        Ok(self.search(term)?.0 + u64::from(self.extra.as_ref().is_some_and(|(_, missing)| **missing < *term)))
+    pub fn first_from(&self, term: &[u8]) -> u64 {
+        self.search(term).0 + u64::from(self.extra.as_ref().is_some_and(|(_, missing)| **missing < *term))
+    }
+
+    /// How many of a segment's documents have each of its terms, if that is quicker to read than their values are.
+    pub fn doc_freqs(&self, segment: usize, values: u32) -> Option<Vec<(u64, u64)>> {
+        /// Reading a term costs about as much as counting this many values.
+        const VALUES_PER_TERM: u64 = 4;
+        let reader = (*self.readers.get(segment)?).filter(|it| it.term_count() * VALUES_PER_TERM <= values.into())?;
+        let (mut terms, mut ordinals) = (reader.terms(Unbounded, Unbounded), Vec::from_iter(0..reader.term_count()));
+        self.translate(segment, &mut ordinals);
+        Some(ordinals.into_iter().zip(std::iter::from_fn(|| Some(terms.advance()?.doc_freq().into()))).collect())
     }
 
     /// The place that a term has or would have, and whether it has it.
-    fn search(&self, term: &[u8]) -> Result<(u64, bool)> {
+    fn search(&self, term: &[u8]) -> (u64, bool) {
         let (mut place, mut is_known) = (self.maps.count, false);
         for (reader, map) in self.segments() {
-            let own = reader.ordinals(Included(term), Included(term))?;
+            let own = reader.ordinals(Included(term), Included(term));
             if own.start < reader.term_count() {
                 place = place.min(map.get(own.start as usize).map_or(own.start, |&place| place.into()));
             }
             is_known |= !own.is_empty();
         }
-        Ok((place, is_known))
+        (place, is_known)
     }
 
     fn segments(&self) -> impl Iterator<Item = (&'a FieldReader, &Vec<u32>)> {
@@ -123,7 +133,7 @@ impl<'a> Ordinals<'a> {
         snapshot.derived(field, || {
             let mut hashes = vec![0; self.maps.count as usize];
             for (reader, map) in self.segments() {
-                let (mut cursor, mut own) = (reader.terms(Unbounded, Unbounded)?, 0);
+                let (mut cursor, mut own) = (reader.terms(Unbounded, Unbounded), 0);
                 while cursor.advance().is_some() {
                     hashes[map.get(own).map_or(own, |&place| place as usize)] = xxh3_64(cursor.key());
                     own += 1;
@@ -149,7 +159,7 @@ impl Maps {
         }
         let (mut cursors, mut heads) = (Vec::new(), BinaryHeap::new());
         for (segment, reader) in holders {
-            let mut cursor = reader.terms(Unbounded, Unbounded)?;
+            let mut cursor = reader.terms(Unbounded, Unbounded);
             heads.extend(cursor.advance().map(|_| Reverse((cursor.key().to_vec(), cursors.len()))));
             maps.by_segment[segment].reserve_exact(reader.term_count() as usize);
             cursors.push((segment, cursor));

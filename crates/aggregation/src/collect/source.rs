@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use skerry_dsl::ValuesSource;
-use skerry_engine::{BOUNDS_BLOCK_DOCS, Column};
+use skerry_engine::{BOUNDS_BLOCK_DOCS, Column, SORTED_RUN_ROWS};
 use skerry_model::dates::{DateContext, DateFormat};
 use skerry_model::geo::GeoPoint;
 use skerry_model::mapping::{Field, FieldKind, NumberKind, decode_f64, decode_i64, encode_f64, encode_i64};
@@ -97,7 +97,7 @@ impl<'a> Source<'a> {
         }
         let key = if self.kind.date_format().is_some() { self.date_of(literal)? } else { self.key_of(literal)? };
         Ok(match (key, self.encoding) {
-            (Key::Term(term), _) => self.ordinals.as_mut().map_or(Ok(0), |ordinals| ordinals.add_missing(term))?,
+            (Key::Term(term), _) => self.ordinals.as_mut().map_or(0, |ordinals| ordinals.add_missing(term)),
             (key, Encoding::Long) if key == Key::Long(key.as_integer() as i64) => encode_i64(key.as_integer() as i64),
             (key, Encoding::Unsigned) if key == Key::Unsigned(key.as_integer() as u64) => key.as_integer() as u64,
             (key, _) => {
@@ -196,6 +196,41 @@ impl<'a> Source<'a> {
         Some(bounds)
     }
 
+    /// As [`Self::block_bounds`], where some of the block's documents are sure to have them.
+    pub fn exact_bounds(&self, block: &Block) -> Option<[u64; 2]> {
+        let is_one_block =
+            block.docs.len() == BOUNDS_BLOCK_DOCS as usize && block.docs[0].is_multiple_of(BOUNDS_BLOCK_DOCS);
+        self.block_bounds(block).filter(|_| block.is_run && is_one_block && self.ordinals.is_none())
+    }
+
+    /// A segment's column, unless some of its documents stand for the missing value.
+    fn complete_column(&self, segment: usize) -> Option<&'a Column> {
+        self.columns[segment].filter(|column| self.missing.is_none() || column.docs().is_all())
+    }
+
+    /// Each term of a segment and how many documents have it, if its dictionary tells that sooner than its column.
+    pub fn term_counts(&self, segment: usize) -> Option<Vec<(u64, u64)>> {
+        self.ordinals.as_ref()?.doc_freqs(segment, self.complete_column(segment)?.values().num_vals())
+    }
+
+    /// How many of a segment's documents have a number below each of some cuts, and then how many have any, if a sorted
+    /// index can tell.
+    pub fn counts_below(&self, segment: usize, cuts: &[f64]) -> Option<Vec<u64>> {
+        /// A search of one run costs about as much as placing this many values.
+        const VALUES_PER_CUT: usize = 64;
+        let column = self.complete_column(segment).filter(|column| !column.is_multi_valued())?;
+        let rows = column.values().num_vals();
+        let runs = (0..rows.div_ceil(SORTED_RUN_ROWS)).map(|run| column.sorted_run(run)).collect::<Option<Vec<_>>>();
+        let runs = runs.filter(|runs| runs.len() * cuts.len() * VALUES_PER_CUT <= rows as usize)?;
+        let number = |stored| {
+            let mut value = [stored];
+            self.convert(segment, &mut value);
+            self.encoding.number(value[0])
+        };
+        let below = |&cut: &f64| runs.iter().map(|run| run.count_while(|stored| number(stored) < cut) as u64).sum();
+        Some(cuts.iter().map(below).chain([rows.into()]).collect())
+    }
+
     /// A range that holds every value on the shard.
     pub fn bounds(&self) -> RangeInclusive<u64> {
         if let Some(ordinals) = &self.ordinals {
@@ -244,11 +279,8 @@ impl<'a> Source<'a> {
     /// Replaces `out` with values as numbers. A term counts as its ordinal.
     pub fn numbers(&self, values: &[u64], out: &mut Vec<f64>) {
         out.clear();
-        match self.encoding {
-            Encoding::Long => out.extend(values.iter().map(|&value| decode_i64(value) as f64)),
-            Encoding::Double => out.extend(values.iter().map(|&value| decode_f64(value))),
-            _ => out.extend(values.iter().map(|&value| value as f64)),
-        }
+        let encoding = self.encoding;
+        out.extend(values.iter().map(|&value| encoding.number(value)));
     }
 
     /// Turns values into milliseconds since 1970, in the encoding of longs.
@@ -260,8 +292,8 @@ impl<'a> Source<'a> {
         }
     }
 
-    pub fn first_ordinal_from(&self, term: &[u8]) -> Result<u64> {
-        self.ordinals.as_ref().map_or(Ok(0), |ordinals| ordinals.first_from(term))
+    pub fn first_ordinal_from(&self, term: &[u8]) -> u64 {
+        self.ordinals.as_ref().map_or(0, |ordinals| ordinals.first_from(term))
     }
 
     pub fn term_hashes(&self) -> Result<Arc<TermHashes>> {
@@ -290,6 +322,17 @@ fn fill_gaps(entries: &mut Entries, docs: usize, missing: u64) {
         match listed.of(place, &mut cursor) {
             [] => entries.push(place, missing),
             values => values.iter().for_each(|&value| entries.push(place, value)),
+        }
+    }
+}
+
+impl Encoding {
+    #[inline]
+    fn number(self, value: u64) -> f64 {
+        match self {
+            Self::Long => decode_i64(value) as f64,
+            Self::Double => decode_f64(value),
+            _ => value as f64,
         }
     }
 }

@@ -129,7 +129,7 @@ impl FieldBuffer {
             return writer.write_column(&rows);
         };
         let sorted = self.terms.sorted();
-        writer.write_terms(postings, sorted.len(), |terms| self.invert(&sorted, terms))?;
+        writer.write_terms(postings, |terms| self.invert(&sorted, terms))?;
         if self.options.column { writer.write_column(&self.ordinals(&sorted)) } else { Ok(()) }
     }
 

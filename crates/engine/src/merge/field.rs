@@ -36,8 +36,7 @@ pub fn merge(
     }
     let mut writer = FieldWriter::new(out, id, max_doc, &docs, merge_norms(&sources))?;
     if let Some(options) = sources.iter().map(|source| source.field.index_options()).min().flatten() {
-        let max_terms = sources.iter().map(|source| source.field.term_count() as usize).sum();
-        writer.write_terms(options, max_terms, |terms| merge_terms(&mut sources, terms, check_cancelled))?;
+        writer.write_terms(options, |terms| merge_terms(&mut sources, terms, check_cancelled))?;
     }
     merge_columns(&sources).map_or(Ok(()), |rows| writer.write_column(&rows))
 }
@@ -57,8 +56,8 @@ fn merge_terms(
     writer: &mut TermsWriter,
     check_cancelled: impl Fn() -> Result<()>,
 ) -> Result<()> {
-    let cursors = sources.iter().map(|source| source.field.terms(Bound::Unbounded, Bound::Unbounded));
-    let mut cursors = cursors.collect::<Result<Vec<_>>>()?;
+    let mut cursors =
+        Vec::from_iter(sources.iter().map(|source| source.field.terms(Bound::Unbounded, Bound::Unbounded)));
     // The sources that have terms left, and the term that each is at. The least is last, and then the earliest source.
     let mut queue: Vec<(usize, Term)> = Vec::with_capacity(cursors.len());
     (0..cursors.len()).for_each(|index| advance(&mut cursors, index, &mut queue));

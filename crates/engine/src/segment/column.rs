@@ -10,7 +10,7 @@ use tantivy::columnar::column_values::{CodecType, load_u64_based_column_values, 
 use tantivy::directory::OwnedBytes;
 
 use super::sections::{SectionWriter, Sections, Tag};
-use super::{DocId, FieldDocs};
+use super::{DocId, FieldDocs, SortedRows, sorted};
 
 const VALUES: Tag = *b"vals";
 const STARTS: Tag = *b"strt";
@@ -28,13 +28,15 @@ pub struct Column {
     starts: Option<Arc<dyn ColumnValues>>,
     values: Arc<dyn ColumnValues>,
     bounds: Option<OwnedBytes>,
+    sorted: Option<OwnedBytes>,
 }
 
 impl Column {
     pub(super) fn open(sections: &Sections, id: FieldId, docs: &FieldDocs) -> Result<Option<Self>> {
         let open = |tag| sections.get(id, tag).map(|bytes| open_numbers(sections, bytes)).transpose();
         let Some(values) = open(VALUES)? else { return Ok(None) };
-        Ok(Some(Self { docs: docs.clone(), starts: open(STARTS)?, values, bounds: sections.get(id, BOUNDS) }))
+        let (bounds, sorted) = (sections.get(id, BOUNDS), sections.get(id, sorted::TAG));
+        Ok(Some(Self { docs: docs.clone(), starts: open(STARTS)?, values, bounds, sorted }))
     }
 
     pub fn docs(&self) -> &FieldDocs {
@@ -110,8 +112,18 @@ impl Column {
             return;
         }
         self.values.get_row_ids_for_value_range(values, rows, out);
+        self.docs_of_rows(docs.start, out);
+    }
+
+    /// The rows of one run of [`SORTED_RUN_ROWS`](super::SORTED_RUN_ROWS), if the column has them sorted.
+    pub fn sorted_run(&self, run: u32) -> Option<SortedRows<'_>> {
+        self.sorted.as_ref().map(|index| SortedRows::of_run(self.values(), index, run))
+    }
+
+    /// Replaces ascending rows with their documents, each once. None of those is before `first`.
+    pub fn docs_of_rows(&self, first: DocId, out: &mut Vec<u32>) {
         if self.is_multi_valued() {
-            let mut rank = self.docs.count_before(docs.start);
+            let mut rank = self.docs.count_before(first);
             for row in out.iter_mut() {
                 while self.first_row(rank + 1) <= *row {
                     rank += 1;
@@ -185,7 +197,11 @@ impl ColumnRows {
         };
         let starts = (self.values.len() > docs.len()).then(|| pack(&self.starts)).transpose()?;
         let docs = FieldDocs::open(FieldDocs::encode(docs, max_doc)?, max_doc)?;
-        Ok(Column { docs, starts, values: pack(&self.values)?, bounds: None })
+        Ok(Column { docs, starts, values: pack(&self.values)?, bounds: None, sorted: None })
+    }
+
+    pub(super) fn write_sorted(&self, out: &mut SectionWriter, id: FieldId) -> Result<()> {
+        sorted::write(&self.values, out, id)
     }
 
     pub(super) fn write(&self, out: &mut SectionWriter, id: FieldId, docs: &[DocId], max_doc: DocId) -> Result<()> {

@@ -43,12 +43,12 @@ impl<'a> From<&'a std::borrow::Cow<'_, Field>> for FieldAddress<'a> {
 pub struct Keys(Vec<(Vec<u8>, OnceLock<Box<FieldReader>>)>);
 
 impl Keys {
-    pub fn of(terms: &Terms) -> Result<Self> {
+    pub fn of(terms: &Terms) -> Self {
         let (mut keys, mut from) = (Vec::new(), Vec::new());
         loop {
-            let mut cursor = terms.range(Bound::Included(&from), Bound::Unbounded, None)?;
+            let mut cursor = terms.range(Bound::Included(&from), Bound::Unbounded, None);
             let Some(key) = cursor.advance().and_then(|_| cursor.key().split(|&byte| byte == 0).next()) else {
-                return Ok(Self(keys));
+                return Self(keys);
             };
             keys.push((key.to_vec(), OnceLock::new()));
             from = [key, &[1]].concat();
@@ -58,7 +58,7 @@ impl Keys {
     pub fn reader(&self, key: &str, is_feature: bool, terms: &Terms, max_doc: DocId) -> Result<Option<&FieldReader>> {
         let Ok(index) = self.0.binary_search_by_key(&key.as_bytes(), |(key, _)| key) else { return Ok(None) };
         let make = || {
-            let terms = terms.of_key(key.as_bytes())?;
+            let terms = terms.of_key(key.as_bytes());
             let feature = |term: &[u8]| term.first_chunk().map_or(0, |&code| feature_of_code(u16::from_be_bytes(code)));
             let column = uninvert(&terms, max_doc, |ordinal, term| if is_feature { feature(term) } else { ordinal })?;
             Ok(Box::new(FieldReader::of_column(column, (!is_feature).then_some(terms))))
@@ -69,7 +69,7 @@ impl Keys {
 
 /// Builds a column from postings. Each term's value, from its ordinal and bytes, must be above the last one's.
 pub fn uninvert(terms: &Terms, max_doc: DocId, value_of: impl Fn(u64, &[u8]) -> u64) -> Result<Column> {
-    let (mut cursor, mut pairs, mut ordinal) = (terms.range(Bound::Unbounded, Bound::Unbounded, None)?, Vec::new(), 0);
+    let (mut cursor, mut pairs, mut ordinal) = (terms.range(Bound::Unbounded, Bound::Unbounded, None), Vec::new(), 0);
     while let Some(term) = cursor.advance() {
         let (value, mut postings) = (value_of(ordinal, cursor.key()), term.postings());
         while postings.doc() != END {

@@ -10,7 +10,7 @@ use super::derived::{Keys, get_or_try_init, uninvert};
 use super::sections::{SectionWriter, Sections};
 use super::terms::Terms;
 use super::{Column, ColumnRows, DocId, FieldDocs, FieldStatistics, Norms, Term, TermCursor, TermsWriter};
-use super::{field_docs, norms};
+use super::{field_docs, metadata, norms};
 
 /// Text has terms and norms. A keyword has terms and, with doc values, a column of their ordinals: a term's ordinal
 /// is its place among this segment's terms. Numbers have only a column. Deleted documents appear in all of them.
@@ -45,7 +45,7 @@ impl FieldReader {
 
     pub(super) fn of_key(&self, key: &str, is_feature: bool) -> Result<Option<&Self>> {
         let Some(terms) = &self.terms else { return Ok(None) };
-        get_or_try_init(&self.keys, || Keys::of(terms))?.reader(key, is_feature, terms, self.docs.max_doc())
+        self.keys.get_or_init(|| Keys::of(terms)).reader(key, is_feature, terms, self.docs.max_doc())
     }
 
     pub(super) fn any_column(&self) -> Result<Option<&Column>> {
@@ -86,18 +86,18 @@ impl FieldReader {
         self.terms.as_ref().map_or(0, Terms::count)
     }
 
-    pub fn term(&self, term: &[u8]) -> Result<Option<Term<'_>>> {
-        self.terms.as_ref().map_or(Ok(None), |terms| terms.get(term, self.norms()))
+    pub fn term(&self, term: &[u8]) -> Option<Term<'_>> {
+        self.terms.as_ref()?.get(term, self.norms())
     }
 
     /// The terms between two bounds, in the order of their bytes.
-    pub fn terms(&self, lower: Bound<&[u8]>, upper: Bound<&[u8]>) -> Result<TermCursor<'_>> {
-        self.terms.as_ref().map_or_else(|| Ok(TermCursor::default()), |terms| terms.range(lower, upper, self.norms()))
+    pub fn terms(&self, lower: Bound<&[u8]>, upper: Bound<&[u8]>) -> TermCursor<'_> {
+        self.terms.as_ref().map(|terms| terms.range(lower, upper, self.norms())).unwrap_or_default()
     }
 
     /// The ordinals of the terms between two bounds. If there are none, it starts where they would be.
-    pub fn ordinals(&self, lower: Bound<&[u8]>, upper: Bound<&[u8]>) -> Result<Range<u64>> {
-        self.terms.as_ref().map_or(Ok(0..0), |terms| terms.ordinals(lower, upper))
+    pub fn ordinals(&self, lower: Bound<&[u8]>, upper: Bound<&[u8]>) -> Range<u64> {
+        self.terms.as_ref().map_or(0..0, |terms| terms.ordinals(lower, upper))
     }
 
     /// Passes on the term of each of some ascending ordinals.
@@ -117,6 +117,7 @@ pub struct FieldWriter<'a> {
     max_doc: DocId,
     docs: &'a [DocId],
     norms: Option<Norms>,
+    has_terms: bool,
 }
 
 impl<'a> FieldWriter<'a> {
@@ -130,30 +131,32 @@ impl<'a> FieldWriter<'a> {
     ) -> Result<Self> {
         let encoded_docs = FieldDocs::encode(docs, max_doc).at(out.file.path())?;
         out.put_section(id, field_docs::TAG, &encoded_docs)?;
-        let Some(norms) = norms else { return Ok(Self { out, id, max_doc, docs, norms: None }) };
+        let Some(norms) = norms else { return Ok(Self { out, id, max_doc, docs, norms: None, has_terms: false }) };
         let field_docs = FieldDocs::open(encoded_docs, max_doc).at(out.file.path())?;
         let norms = Norms::open(Norms::encode(norms, docs, max_doc), &field_docs, max_doc);
         out.put_section(id, norms::TAG, &norms.bytes)?;
-        Ok(Self { out, id, max_doc, docs, norms: Some(norms) })
+        Ok(Self { out, id, max_doc, docs, norms: Some(norms), has_terms: false })
     }
 
-    /// Has `add_terms` add the terms in order. There may be fewer than `max_terms`.
+    /// Has `add_terms` add the terms in order.
     pub fn write_terms(
         &mut self,
         options: IndexOptions,
-        max_terms: usize,
         add_terms: impl FnOnce(&mut TermsWriter) -> Result<()>,
     ) -> Result<()> {
         let docs_with_terms = match &self.norms {
             Some(norms) => norms.bytes.iter().filter(|&&norm| norm > 0).count(),
             None => self.docs.len(),
         };
-        let mut terms = TermsWriter::new(self.out, options, self.norms.as_ref(), max_terms);
+        self.has_terms = true;
+        let mut terms = TermsWriter::new(self.out, options, self.norms.as_ref());
         add_terms(&mut terms)?;
         terms.finish(self.id, docs_with_terms as u32)
     }
 
     pub fn write_column(self, rows: &ColumnRows) -> Result<()> {
-        rows.write(self.out, self.id, self.docs, self.max_doc)
+        rows.write(self.out, self.id, self.docs, self.max_doc)?;
+        // Terms are found by their postings, and nobody searches for a routing hash.
+        if self.has_terms || self.id == metadata::ROUTING_HASH { Ok(()) } else { rows.write_sorted(self.out, self.id) }
     }
 }

@@ -35,7 +35,7 @@ impl Segment {
             return Ok(Level { members: Some(members), max_doc });
         }
         let paths = self.field(metadata::NESTED_PATH)?;
-        let term = paths.map(|paths| paths.term(path.as_bytes())).transpose()?.flatten();
+        let term = paths.and_then(|paths| paths.term(path.as_bytes()));
         let docs = term.into_iter().flat_map(|term| {
             let mut postings = term.postings();
             std::iter::successors(Some(postings.doc()), move |_| Some(postings.advance())).take_while(|&doc| doc != END)

@@ -170,7 +170,7 @@ fn terms_in<'a>(field: &Field, values: &'a [Value]) -> BTreeMap<&'a str, BTreeSe
 }
 
 fn read_postings(reader: &FieldReader) -> Inverted {
-    let (mut inverted, mut cursor) = (Inverted::new(), reader.terms(Unbounded, Unbounded).unwrap());
+    let (mut inverted, mut cursor) = (Inverted::new(), reader.terms(Unbounded, Unbounded));
     while let Some(term) = cursor.advance() {
         let (mut postings, mut found) = (term.postings(), Vec::new());
         while postings.doc() != END {
@@ -179,7 +179,7 @@ fn read_postings(reader: &FieldReader) -> Inverted {
             found.push((postings.doc(), postings.freq(), positions));
             postings.advance();
         }
-        assert_eq!(reader.term(cursor.key()).unwrap().unwrap().doc_freq() as usize, found.len());
+        assert_eq!(reader.term(cursor.key()).unwrap().doc_freq() as usize, found.len());
         inverted.insert(String::from_utf8(cursor.key().to_vec()).unwrap(), found);
     }
     inverted

@@ -147,5 +147,5 @@ fn the_bytes_of_a_segment_are_pinned() {
     primary.delete(5);
     let snapshot = primary.refresh();
     let files: Vec<_> = snapshot.manifest().files().map(|file| (file.length, file.checksum)).collect();
-    assert_eq!(files, [(30_476, 2_828_404_146), (101, 2_194_201_011), (181, 54_942_015)]);
+    assert_eq!(files, [(30_863, 1_209_331_283), (101, 2_194_201_011), (181, 54_942_015)]);
 }

@@ -40,7 +40,7 @@ fn field(path: &str) -> &'static FieldReader {
 fn lists() -> impl Iterator<Item = (&'static FieldReader, Postings<'static>)> {
     let terms = ["w0", "w1", "w7", "one", "two"].map(|term| ("text", term));
     let terms = terms.into_iter().chain([("counted", "w0"), ("bare", "w0"), ("tag", "")]);
-    terms.map(|(path, term)| (field(path), field(path).term(term.as_bytes()).unwrap().unwrap().postings()))
+    terms.map(|(path, term)| (field(path), field(path).term(term.as_bytes()).unwrap().postings()))
 }
 
 fn current(postings: &mut Postings) -> (DocId, u32, Vec<u32>) {
@@ -130,10 +130,45 @@ fn term_ranges_take_any_bounds() {
         let (lower, upper) = (bound(), bound());
         let expected: Vec<_> =
             all.iter().filter(|term| RangeBounds::<[u8]>::contains(&(lower, upper), &term[..])).cloned().collect();
-        let mut cursor = reader.terms(lower, upper).unwrap();
+        let mut cursor = reader.terms(lower, upper);
         let found: Vec<_> = std::iter::from_fn(|| cursor.advance().map(|_| cursor.key().to_vec())).collect();
         assert_eq!(found, expected, "{lower:?} to {upper:?}");
-        let ordinals = reader.ordinals(lower, upper).unwrap();
+        let ordinals = reader.ordinals(lower, upper);
         assert_eq!(all[ordinals.start as usize..ordinals.end as usize], expected);
+    }
+}
+
+#[test]
+fn a_dictionary_finds_and_leaps_to_what_a_sorted_list_does() {
+    let (mut primary, mut rng) = (Primary::new(), Rng::with_seed(4));
+    let mut word = || {
+        let stem = ["", "", "ab", "a long stem that many terms share/"][rng.usize(..4)];
+        let length = [rng.usize(..5), rng.usize(..40)][usize::from(rng.u8(..8) == 0)];
+        stem.chars().chain((0..length).map(|_| ['\0', 'a', 'b', 'é'][rng.usize(..4)])).collect::<String>()
+    };
+    let mut all = Vec::from_iter((0..1200).map(|_| word()));
+    primary.index(0, &json!({"tag": all}));
+    all.sort();
+    all.dedup();
+    let snapshot = primary.refresh();
+    let reader =
+        snapshot.segments()[0].field(primary.history.schema.mapping.field("tag").unwrap().id).unwrap().unwrap();
+    for leaps in [3, 30, 300].repeat(5) {
+        let mut targets = Vec::from_iter((0..leaps).map(|_| word()));
+        targets.sort();
+        let (mut cursor, mut ordinals) = (reader.terms(Unbounded, Unbounded), Vec::new());
+        for target in &targets {
+            let (place, bytes) = (all.partition_point(|term| term < target), target.as_bytes());
+            assert_eq!(reader.term(bytes).is_some(), all.get(place) == Some(target), "{target:?}");
+            assert_eq!(reader.ordinals(Included(bytes), Unbounded).start, place as u64, "{target:?}");
+            if cursor.key() < bytes {
+                let found = cursor.seek(bytes).map(|_| cursor.key());
+                assert_eq!(found, all.get(place).map(String::as_bytes), "{target:?}");
+            }
+            ordinals.extend((place < all.len()).then_some(place as u64));
+        }
+        let mut expected = ordinals.iter().map(|&ordinal| all[ordinal as usize].as_bytes());
+        reader.terms_of_ordinals(&ordinals, |term| assert_eq!(Some(term), expected.next())).unwrap();
+        assert_eq!(expected.next(), None);
     }
 }

@@ -9,7 +9,7 @@ use skerry_model::mapping::{Field, FieldKind};
 use crate::history::Primary;
 
 fn terms(reader: &FieldReader) -> Vec<Vec<u8>> {
-    let mut cursor = reader.terms(Unbounded, Unbounded).unwrap();
+    let mut cursor = reader.terms(Unbounded, Unbounded);
     std::iter::from_fn(|| cursor.advance().map(|_| cursor.key().to_vec())).collect()
 }
 
@@ -59,8 +59,8 @@ fn every_type_reads_back_by_document_after_a_merge() {
     }
     let key = segment.field(&mapping.resolve("labels.b.c").unwrap()).unwrap().unwrap();
     assert_eq!(terms(key), [b"1", b"2"]);
-    assert_eq!(key.term(b"1").unwrap().unwrap().doc_freq(), 2);
-    assert_eq!(key.ordinals(Excluded(b"1"), Included(b"z")).unwrap(), 1..2);
+    assert_eq!(key.term(b"1").unwrap().doc_freq(), 2);
+    assert_eq!(key.ordinals(Excluded(b"1"), Included(b"z")), 1..2);
     assert!(segment.field(&mapping.resolve("labels.b").unwrap()).unwrap().is_none());
 }
 

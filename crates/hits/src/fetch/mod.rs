@@ -12,6 +12,7 @@ use serde_json::Value;
 use skerry_dsl::{Explanation, FetchOptions, Hit, HitDetails, Query, Rescore};
 use skerry_engine::{Segment, StoredReader, metadata};
 use skerry_model::document::SourceFilter;
+use skerry_model::memory::Reservation;
 use skerry_model::{ApiError, ErrorKind};
 use skerry_query::{Doc, DocAddress, Plan, ShardContext};
 
@@ -40,6 +41,8 @@ pub struct Fetcher<'a> {
     inner_hits: Vec<NestedHits<'a>>,
     /// The segment that was read last.
     stored: Option<(u32, StoredReader<'a>)>,
+    /// For the sources that hits carry, and their copies in the answer.
+    memory: Reservation,
 }
 
 impl<'a> Fetcher<'a> {
@@ -72,6 +75,7 @@ impl<'a> Fetcher<'a> {
             rescorers: Vec::new(),
             inner_hits: NestedHits::all(queries, scope, shard)?,
             stored: None,
+            memory: Reservation::default(),
         })
     }
 
@@ -91,6 +95,7 @@ impl<'a> Fetcher<'a> {
         places.sort_unstable_by_key(|&at| addresses[at]);
         for at in places {
             hits[at] = self.read(addresses[at])?;
+            self.memory.grow(2 * hits[at].source.as_ref().map_or(0, Bytes::len))?;
         }
         for (name, plan) in &self.named {
             for (hit, score) in hits.iter_mut().zip(scores_of(plan, addresses)?) {
@@ -194,7 +199,7 @@ fn ignored_fields(segment: &Segment, doc: Doc) -> Result<Vec<String>, ApiError> 
     let Some(reader) = segment.field(metadata::IGNORED)?.filter(|it| it.docs().contains(doc)) else {
         return Ok(Vec::new());
     };
-    let (mut names, mut terms) = (Vec::new(), reader.terms(Unbounded, Unbounded)?);
+    let (mut names, mut terms) = (Vec::new(), reader.terms(Unbounded, Unbounded));
     while let Some(term) = terms.advance() {
         if term.postings().seek(doc) == doc {
             names.push(String::from_utf8_lossy(terms.key()).into_owned());

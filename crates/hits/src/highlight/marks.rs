@@ -73,29 +73,33 @@ impl<'a> Marker<'a> {
         found.chunk_by(|a, b| a.sought == b.sought).for_each(|run| self.mark_phrase(run, marks));
     }
 
-    /// Slides a window of the phrase's slop over its occurrences, and marks those of each window that has every place.
+    /// A window as wide as the slop starts at each occurrence. If it has every place, the first occurrence of each is
+    /// marked, as in Lucene: a word that merely comes again within the slop is not.
     fn mark_phrase(&self, found: &[Occurrence], marks: &mut Vec<Mark>) {
         let Sought { places, slop, boost, .. } = &self.sought[found[0].sought];
         let (mut counts, mut lacking) = (vec![0_u32; places.len()], places.len());
         let width = if *slop == 0 { 0 } else { i64::from(*slop) + i64::from(places[places.len() - 1].0) };
-        let (mut first, mut unmarked) = (0, 0);
-        for (last, newest) in found.iter().enumerate() {
-            lacking -= usize::from(counts[newest.place] == 0);
-            counts[newest.place] += 1;
-            while found[first].start + width < newest.start {
-                counts[found[first].place] -= 1;
-                lacking += usize::from(counts[found[first].place] == 0);
-                first += 1;
+        let (mut end, mut last_full, mut last_marked) = (0, None, None);
+        // By place: its last occurrence, and whether that was marked.
+        let mut previous = vec![None::<(usize, bool)>; places.len()];
+        for (at, Occurrence { sought, place, position, start, span }) in found.iter().enumerate() {
+            while let Some(next) = found.get(end).filter(|next| next.start <= start + width) {
+                lacking -= usize::from(counts[next.place] == 0);
+                counts[next.place] += 1;
+                end += 1;
             }
-            if lacking == 0 {
-                for at in first.max(unmarked)..=last {
-                    let Occurrence { sought, place, position, span, .. } = &found[at];
-                    let continues =
-                        at > first && (found[at - 1].position + 1, found[at - 1].place + 1) == (*position, *place);
-                    marks.push(Mark { span: span.clone(), sought: *sought, place: *place, boost: *boost, continues });
-                }
-                unmarked = last + 1;
+            last_full = if lacking == 0 { Some(at) } else { last_full };
+            let is_stacked =
+                previous[*place].is_some_and(|(it, is_marked)| is_marked && found[it].position == *position);
+            let is_marked = is_stacked || last_full > previous[*place].map(|(it, _)| it);
+            if is_marked {
+                let follows = |it: usize| (found[it].position + 1, found[it].place + 1) == (*position, *place);
+                let continues = last_marked.replace(at).is_some_and(follows);
+                marks.push(Mark { span: span.clone(), sought: *sought, place: *place, boost: *boost, continues });
             }
+            previous[*place] = Some((at, is_marked));
+            counts[*place] -= 1;
+            lacking += usize::from(counts[*place] == 0);
         }
     }
 }

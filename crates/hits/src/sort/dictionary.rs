@@ -38,17 +38,17 @@ impl IdOrder {
 
 impl Dictionary<'_> {
     /// The term's ordinal. If it is absent the range is empty, and starts where it would be.
-    pub fn locate(&self, term: &[u8]) -> Result<Range<u64>, ApiError> {
-        Ok(match self {
+    pub fn locate(&self, term: &[u8]) -> Range<u64> {
+        match self {
             Self::Empty => 0..0,
             Self::Only(only) => u64::from(only.as_bytes() < term)..u64::from(only.as_bytes() <= term),
-            Self::Field(reader) => reader.ordinals(Bound::Included(term), Bound::Included(term))?,
+            Self::Field(reader) => reader.ordinals(Bound::Included(term), Bound::Included(term)),
             Self::Ids(segment, order) => {
                 let id = |doc: &Doc| segment.id(*doc).unwrap_or_default().as_bytes();
                 let start = order.by_id.partition_point(|doc| id(doc) < term);
                 start as u64..start as u64 + u64::from(order.by_id.get(start).is_some_and(|doc| id(doc) == term))
             }
-        })
+        }
     }
 
     pub fn term(&self, ordinal: u64) -> Result<Vec<u8>, ApiError> {

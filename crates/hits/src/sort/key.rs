@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::net::Ipv6Addr;
+use std::ops::RangeInclusive;
 
 use serde_json::Value;
 use skerry_dsl::{FieldSort, GeoDistance, Missing, NumericType, Order, Sort, SortKey, SortMode, SortValue};
@@ -118,6 +119,10 @@ impl<'a> Key<'a> {
         Ok(key)
     }
 
+    pub fn is_number(&self) -> bool {
+        self.kind.is_numeric()
+    }
+
     pub fn is_score(&self) -> bool {
         matches!(self.source, Source::Score)
     }
@@ -205,6 +210,19 @@ impl<'a> Key<'a> {
             (from, _) if from.is_floating() => encode_i64(decode_f64(stored) as i64),
             _ => stored,
         }
+    }
+
+    /// For the nearest to one origin: a band of latitudes, as encoded points, outside which all are beyond a value.
+    pub(super) fn points_within(&self, value: u64) -> Option<RangeInclusive<u64>> {
+        /// More than any rounding.
+        const MARGIN_DEGREES: f64 = 1e-5;
+        let distance = self.distance.as_ref().filter(|_| self.order == Order::Ascending)?;
+        let ([(lat, _)], meters) = (&distance.origins[..], decode_f64(value) * distance.unit_meters) else {
+            return None;
+        };
+        let degrees = (meters / EARTH_MEAN_RADIUS_METERS).to_degrees() + MARGIN_DEGREES;
+        let corner = |lat: f64, lon| GeoPoint { lat: lat.clamp(-90.0, 90.0), lon }.encode();
+        degrees.is_finite().then(|| corner(lat - degrees, -180.0)..=corner(lat + degrees, 180.0))
     }
 
     /// Appends the values that a number in the column stands for: itself, or a point's distance from each origin.

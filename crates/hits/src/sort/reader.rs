@@ -31,6 +31,8 @@ pub(crate) struct KeyReader<'a> {
     /// The value of a document that has none.
     missing: u64,
     several: Vec<u64>,
+    /// The encoded points that may be near enough to be of use.
+    near: RangeInclusive<u64>,
 }
 
 impl<'a> KeyReader<'a> {
@@ -45,9 +47,15 @@ impl<'a> KeyReader<'a> {
         let children = key.descent.as_ref().map(|descent| descent.within(shard, number)).transpose()?;
         let flip = if key.order == Order::Descending { u64::MAX } else { 0 };
         let column = if let Source::Field(field) = &key.source { segment.column(&**field)? } else { None };
-        let mut reader = Self { key, column, dictionary, children, base, flip, missing: 0, several: Vec::new() };
-        reader.missing = reader.cell_of(&reader.key.missing)? ^ flip;
+        let mut reader =
+            Self { key, column, dictionary, children, base, flip, missing: 0, several: Vec::new(), near: 0..=u64::MAX };
+        reader.missing = reader.cell_of(&reader.key.missing) ^ flip;
         Ok(reader)
+    }
+
+    /// Lets [`Self::read`] give any cell above this one to a document whose own is, which spares working out distances.
+    pub fn ignore_beyond(&mut self, greatest: u64) {
+        self.near = self.key.points_within(greatest).unwrap_or(0..=u64::MAX);
     }
 
     /// Replaces `out` with the cells of strictly ascending documents.
@@ -88,7 +96,12 @@ impl<'a> KeyReader<'a> {
             out.extend(docs.iter().map(|&doc| column.first(doc).map_or(self.missing, value)));
             return Ok(());
         }
+        let is_one_point = key.distance.is_some() && self.children.is_none() && !column.is_multi_valued();
         for &doc in docs {
+            if is_one_point && column.first(doc).is_some_and(|point| !self.near.contains(&point)) {
+                out.push(u64::MAX);
+                continue;
+            }
             self.several.clear();
             let mut add = |stored| {
                 if has_terms { self.several.push(spaced(stored)) } else { key.expand(stored, &mut self.several) }
@@ -130,7 +143,7 @@ impl<'a> KeyReader<'a> {
     }
 
     /// A cell that sorts among this segment's as the value does among theirs.
-    pub fn cell_of(&self, value: &SortValue) -> Result<u64, ApiError> {
+    pub fn cell_of(&self, value: &SortValue) -> u64 {
         let ascending = match *value {
             SortValue::Null if self.key.is_null_greatest => u64::MAX,
             SortValue::Null => 0,
@@ -138,16 +151,16 @@ impl<'a> KeyReader<'a> {
             SortValue::Unsigned(number) => number,
             SortValue::Float(number) => encode_f64(number.into()),
             SortValue::Double(number) => encode_f64(number),
-            SortValue::Text(ref text) => self.place_of(text.as_bytes(), value)?,
-            SortValue::Ip(address) => self.place_of(&address.octets(), value)?,
+            SortValue::Text(ref text) => self.place_of(text.as_bytes(), value),
+            SortValue::Ip(address) => self.place_of(&address.octets(), value),
         };
-        Ok(ascending ^ self.flip)
+        ascending ^ self.flip
     }
 
-    fn place_of(&self, term: &[u8], value: &SortValue) -> Result<u64, ApiError> {
-        let ordinals = self.dictionary.locate(term)?;
+    fn place_of(&self, term: &[u8], value: &SortValue) -> u64 {
+        let ordinals = self.dictionary.locate(term);
         let side_of_missing = super::compare_values(value, &self.key.missing) as i64;
-        Ok(spaced(ordinals.start).wrapping_add_signed(if ordinals.is_empty() { side_of_missing - 2 } else { 0 }))
+        spaced(ordinals.start).wrapping_add_signed(if ordinals.is_empty() { side_of_missing - 2 } else { 0 })
     }
 
     /// The value of a cell that was read.

@@ -88,7 +88,7 @@ fn scan(
         matches => matches.flatten(),
     };
     let (roots, mut verdicts) = (segment.level(None)?, Vec::new());
-    let mut terms = reader.terms(Bound::Included(&completer.prefix), Bound::Unbounded)?;
+    let mut terms = reader.terms(Bound::Included(&completer.prefix), Bound::Unbounded);
     while let Some(term) = terms.advance().filter(|_| terms.key().starts_with(&completer.prefix)) {
         let Some(entry) = CompletionEntry::of_term(terms.key()) else { continue };
         let Some(score) = completer.score(&entry, contexts).filter(|&score| score >= best.least_score) else {

@@ -43,7 +43,7 @@ fn corrections(
     let in_docs = |limit: f32| if limit >= 1.0 { limit } else { limit * docs };
     let mut own_freq = 0;
     for reader in readers {
-        own_freq += u64::from(reader.term(word.as_bytes())?.map_or(0, |term| term.doc_freq()));
+        own_freq += u64::from(reader.term(word.as_bytes()).map_or(0, |term| term.doc_freq()));
     }
     let is_known = (options.mode == SuggestMode::Missing && own_freq > 0)
         || own_freq as f32 > in_docs(options.max_term_freq).ceil();
@@ -58,8 +58,8 @@ fn corrections(
     )?;
     let mut freqs = HashMap::<String, u64>::default();
     for reader in readers {
-        let mut scan = fuzzy.scan(reader)?;
-        while let Some(term) = scan.advance()? {
+        let mut scan = fuzzy.scan(reader);
+        while let Some(term) = scan.advance() {
             *freqs.entry(String::from_utf8_lossy(scan.key()).into_owned()).or_default() += u64::from(term.doc_freq());
         }
     }

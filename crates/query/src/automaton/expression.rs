@@ -197,7 +197,7 @@ impl Expressions {
             }
         }
         let accepting = states.iter().map(|&state| self.nullable[state as usize]).collect();
-        Ok(Dfa { start, columns, width: starts.len(), table, accepting })
+        Ok(Dfa { start, columns, width: starts.len(), starts, table, accepting })
     }
 }
 
@@ -209,6 +209,8 @@ pub struct Dfa {
     start: u32,
     columns: [u8; 256],
     width: usize,
+    /// The first byte of each column.
+    starts: Vec<u8>,
     table: Vec<u32>,
     accepting: Vec<bool>,
 }
@@ -232,5 +234,11 @@ impl Automaton for Dfa {
 
     fn accepts(&self, state: u32) -> bool {
         self.accepting[state as usize]
+    }
+
+    fn next_byte(&self, state: u32, after: u8) -> Option<u8> {
+        let from = after.checked_add(1)?;
+        let later_columns = &self.starts[usize::from(self.columns[usize::from(from)]) + 1..];
+        [from].iter().chain(later_columns).copied().find(|&byte| self.step(state, byte).is_some())
     }
 }

@@ -6,6 +6,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
+use std::cell::OnceCell;
 use std::fmt::{Display, Formatter};
 use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
@@ -29,6 +30,8 @@ pub trait Automaton {
     fn step(&self, state: u32, byte: u8) -> Option<u32>;
 
     fn accepts(&self, state: u32) -> bool;
+    /// The least byte above this one with which a step can be taken.
+    fn next_byte(&self, state: u32, after: u8) -> Option<u8>;
 }
 
 /// A prefix, a wildcard pattern, or a regular expression in Lucene's syntax.
@@ -69,7 +72,7 @@ impl Pattern {
         term.iter().try_fold(dfa.start(), |state, &byte| dfa.step(state, byte)).is_some_and(|state| dfa.accepts(state))
     }
 
-    pub(crate) fn scan<'a>(&self, reader: &'a FieldReader) -> Result<Scan<'a, '_>, ApiError> {
+    pub(crate) fn scan<'a>(&self, reader: &'a FieldReader) -> Scan<'a, '_> {
         match &self.dfa {
             Some(dfa) => Scan::new(reader, &[], Some(dfa)),
             None => Scan::new(reader, self.source.0.as_bytes(), None),
@@ -98,6 +101,8 @@ pub struct Fuzzy {
     /// The start of the word, which takes no edits.
     prefix: String,
     rest: DFA,
+    /// By state, once it is asked for: a bit for each byte with which a step can be taken.
+    steps: Vec<OnceCell<[u128; 2]>>,
     length: usize,
 }
 
@@ -119,11 +124,12 @@ impl Fuzzy {
         }
         let prefix: String = word.chars().take(options.prefix_length as usize).collect();
         let builder = &BUILDERS[usize::from(edits.min(2))][usize::from(options.transpositions)];
-        Ok(Self { rest: builder.build_dfa(&word[prefix.len()..]), prefix, length })
+        let rest = builder.build_dfa(&word[prefix.len()..]);
+        Ok(Self { steps: vec![OnceCell::new(); rest.num_states()], rest, prefix, length })
     }
 
-    pub fn scan<'a>(&self, reader: &'a FieldReader) -> Result<Scan<'a, '_>, ApiError> {
-        Scan::new(reader, self.prefix.as_bytes(), Some(&self.rest))
+    pub fn scan<'a>(&self, reader: &'a FieldReader) -> Scan<'a, '_> {
+        Scan::new(reader, self.prefix.as_bytes(), Some(self))
     }
 
     /// One for the word itself, less the share of the shorter of the two that must be edited.
@@ -135,16 +141,27 @@ impl Fuzzy {
     }
 }
 
-impl Automaton for DFA {
+impl Automaton for Fuzzy {
     fn start(&self) -> u32 {
-        self.initial_state()
+        self.rest.initial_state()
     }
 
+    #[inline]
     fn step(&self, state: u32, byte: u8) -> Option<u32> {
-        Some(self.transition(state, byte)).filter(|&next| next != SINK_STATE)
+        Some(self.rest.transition(state, byte)).filter(|&next| next != SINK_STATE)
     }
 
     fn accepts(&self, state: u32) -> bool {
-        matches!(self.distance(state), Distance::Exact(_))
+        matches!(self.rest.distance(state), Distance::Exact(_))
+    }
+
+    fn next_byte(&self, state: u32, after: u8) -> Option<u8> {
+        let bit = |byte: u8| u128::from(self.step(state, byte).is_some()) << (byte % 128);
+        let halves = || [0..=127, 128..=u8::MAX].map(|bytes| bytes.map(bit).sum());
+        let ([low, high], from) = (*self.steps[state as usize].get_or_init(halves), after.checked_add(1)?);
+        let first = |bits: u128, from: u8| {
+            Some(bits >> (from % 128)).filter(|&bits| bits != 0).map(|bits| from + bits.trailing_zeros() as u8)
+        };
+        if from < 128 { first(low, from).or_else(|| first(high, 128)) } else { first(high, from) }
     }
 }

@@ -15,6 +15,9 @@ use crate::clause::FieldRef;
 use crate::columns::field_with_values;
 use crate::{Doc, ShardContext};
 
+/// A logarithm is not rounded exactly, so it may rise by its last bit where it should not.
+const ROUNDING_SLACK: f64 = 1.0 + 1e-12;
+
 pub struct Function<'a> {
     pub weight: f64,
     field: Option<FieldRef<'a>>,
@@ -88,8 +91,20 @@ impl<'a> Function<'a> {
         Ok(Self { weight: function.weight.unwrap_or(1.0).into(), field, kind })
     }
 
-    pub fn bound(&self) -> f64 {
-        if matches!(self.kind, Kind::FieldValue(_)) { f64::INFINITY } else { self.weight }
+    /// The most that it gives in a segment. Infinite if it may fail there, which must not go unseen.
+    pub fn most(&self, bound: &BoundFunction) -> f64 {
+        let Kind::FieldValue(factor) = &self.kind else { return self.weight };
+        let held = bound.column.zip(self.field.as_ref());
+        let ends =
+            held.iter().flat_map(|(column, field)| [column.min(), column.max()].map(|end| field.kind.as_f64(end)));
+        let lacking = held.is_none_or(|(column, _)| !column.docs().is_all()).then_some(None);
+        // Over numbers of one sign, every modifier only rises or only falls.
+        let result = |value: Option<f64>| match field_value(factor, value) {
+            Ok(result) if result.is_finite() && value.is_none_or(f64::is_sign_positive) => result * ROUNDING_SLACK,
+            _ => f64::INFINITY,
+        };
+        // An average divides by the weights again.
+        ends.map(Some).chain(lacking).map(result).fold(0.0, f64::max) * self.weight.max(1.0)
     }
 
     pub fn bind(&self, segment: &'a Segment) -> Result<BoundFunction<'a>, ApiError> {

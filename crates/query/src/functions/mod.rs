@@ -8,7 +8,7 @@ use skerry_dsl::{Combine, FunctionScoreQuery};
 use skerry_model::{ApiError, ErrorKind};
 
 pub use self::feature::Feature;
-use self::function::Function;
+use self::function::{BoundFunction, Function};
 use crate::ShardContext;
 
 /// A `function_score` query, less its queries.
@@ -47,9 +47,9 @@ impl<'a> FunctionScore<'a> {
         Self { functions, score_mode: mode, boost_mode: mode, max_boost: f64::MAX, min_score: f32::NEG_INFINITY }
     }
 
-    /// The most that the functions can come to.
-    pub fn most(&self) -> f64 {
-        let bounds = self.functions.iter().map(|function| function.bound().max(1.0));
+    /// The most that the functions can come to in one segment.
+    pub fn most(&self, bound: &[BoundFunction]) -> f64 {
+        let bounds = self.functions.iter().zip(bound).map(|(function, bound)| function.most(bound).max(1.0));
         if self.score_mode == Combine::Multiply { bounds.product() } else { bounds.sum() }
     }
 

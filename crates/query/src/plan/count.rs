@@ -5,7 +5,7 @@ use skerry_engine::{Segment, Term};
 use super::Node;
 use crate::bits::Bits;
 use crate::clause::Filter;
-use crate::scorer::{Doc, NO_FLOOR, Window};
+use crate::scorer::{ColumnScorer, Doc, NO_FLOOR, Window};
 
 /// How many documents are counted between two checks of the limit.
 const COUNTING_WINDOW: Doc = 16_384;
@@ -48,6 +48,10 @@ impl<'a> Node<'a> {
         let least = u64::from(self.least_count(number, segment));
         if least > limit || least == u64::from(segment.live_docs()) {
             return Some(least);
+        }
+        if let Self::Filter(Filter::Numbers(field, set), _) = self {
+            let column = segment.field(&**field).ok()??.column().filter(|_| segment.alive().is_none())?;
+            return ColumnScorer::new(column, set.clone(), segment.max_doc()).count(limit);
         }
         let mut terms = Vec::new();
         self.union_terms(number, &mut terms)?;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use skerry_dsl::Relation;
 use skerry_engine::{Column, FieldReader, Term, metadata};
-use skerry_model::ApiError;
 use skerry_model::mapping::range_of_term;
 
 use super::scorers::{Built, InSegment, at_least};
@@ -33,6 +32,10 @@ impl<'a> InSegment<'a> {
             Filter::Terms(_, terms) => terms.len() > MAX_FOLLOWED_TERMS,
             _ => true,
         };
+        // An interrupted search goes on to collect nothing.
+        if is_costly && self.interrupt.should_stop() {
+            return Ok(None);
+        }
         match if is_costly { cache::look_up(filter, self.segment) } else { Lookup::Unwanted } {
             Lookup::Found(bits) => Ok(Some(BitsScorer::boxed(bits))),
             Lookup::Unwanted => self.work_out(filter),
@@ -80,21 +83,21 @@ impl<'a> InSegment<'a> {
             | Filter::Geo(field, _) => segment.field(&**field)?,
         };
         let Some(reader) = reader else { return Ok(None) };
-        match filter {
-            Filter::Level(path) => self.any_term(reader.term(path.as_bytes()).transpose().into_iter()),
-            Filter::Numbers(_, set) => Ok(reader.column().and_then(|column| self.in_column(column, set.clone()))),
-            Filter::Terms(_, terms) => self.any_term(terms.iter().filter_map(|term| reader.term(term).transpose())),
+        Ok(match filter {
+            Filter::Level(path) => self.any_term(reader.term(path.as_bytes()).into_iter()),
+            Filter::Numbers(_, set) => reader.column().and_then(|column| self.in_column(column, set.clone())),
+            Filter::Terms(_, terms) => self.any_term(terms.iter().filter_map(|term| reader.term(term))),
             Filter::TermRange(_, lower, upper) => {
                 self.term_range(reader, lower.as_ref().map(Vec::as_slice), upper.as_ref().map(Vec::as_slice))
             }
             Filter::Pattern(_, pattern) => {
-                let mut scan = pattern.scan(reader)?;
-                self.any_term(std::iter::from_fn(|| scan.advance().transpose()))
+                let mut scan = pattern.scan(reader);
+                self.any_term(std::iter::from_fn(|| scan.advance()))
             }
             Filter::Ranges(_, range, relation) => self.ranges(reader, range, *relation),
-            Filter::Geo(_, area) => Ok(reader.column().and_then(|column| self.in_area(column, area.clone()))),
-            Filter::All | Filter::Exists(_) | Filter::Ids(_) => Ok(None),
-        }
+            Filter::Geo(_, area) => reader.column().and_then(|column| self.in_area(column, area.clone())),
+            Filter::All | Filter::Exists(_) | Filter::Ids(_) => None,
+        })
     }
 
     fn any_field(self, readers: Vec<&'a FieldReader>) -> Option<BoxedScorer<'a>> {
@@ -128,42 +131,47 @@ impl<'a> InSegment<'a> {
         Some(Rescored::boxed(in_band, Vec::new(), |_| 0.0, check))
     }
 
-    fn term_range(self, reader: &'a FieldReader, lower: Bound<&[u8]>, upper: Bound<&[u8]>) -> Built<'a> {
-        let ordinals = reader.ordinals(lower, upper)?;
+    fn term_range(self, reader: &'a FieldReader, lower: Bound<&[u8]>, upper: Bound<&[u8]>) -> Option<BoxedScorer<'a>> {
+        let ordinals = reader.ordinals(lower, upper);
         if let Some(column) = reader.column().filter(|_| ordinals.end - ordinals.start > MAX_RANGE_TERMS) {
-            return Ok(self.in_column(column, Rc::new(ValueSet::new(vec![ordinals.start..=ordinals.end - 1]))));
+            return self.in_column(column, Rc::new(ValueSet::new(vec![ordinals.start..=ordinals.end - 1])));
         }
-        let mut cursor = reader.terms(lower, upper)?;
-        self.any_term(std::iter::from_fn(|| cursor.advance().map(Ok::<_, ApiError>)))
+        let mut cursor = reader.terms(lower, upper);
+        self.any_term(std::iter::from_fn(|| cursor.advance()))
     }
 
     /// The terms of a range field are in the order of their lower ends.
-    fn ranges(self, reader: &'a FieldReader, wanted: &RangeInclusive<u128>, relation: Relation) -> Built<'a> {
-        let mut cursor = reader.terms(Bound::Unbounded, Bound::Unbounded)?;
+    fn ranges(
+        self,
+        reader: &'a FieldReader,
+        wanted: &RangeInclusive<u128>,
+        relation: Relation,
+    ) -> Option<BoxedScorer<'a>> {
+        let mut cursor = reader.terms(Bound::Unbounded, Bound::Unbounded);
         let held = std::iter::from_fn(|| cursor.advance().map(|term| (term, range_of_term(cursor.key()))));
         let related = held.take_while(|(_, held)| held.start() <= wanted.end()).filter(|(_, held)| match relation {
             Relation::Intersects => wanted.start() <= held.end(),
             Relation::Contains => held.start() <= wanted.start() && wanted.end() <= held.end(),
             Relation::Within => wanted.start() <= held.start() && held.end() <= wanted.end(),
         });
-        self.any_term(related.map(|(term, _)| Ok::<_, ApiError>(term)))
+        self.any_term(related.map(|(term, _)| term))
     }
 
-    fn any_term<E: Into<ApiError>>(self, terms: impl Iterator<Item = Result<Term<'a>, E>>) -> Built<'a> {
-        let (mut terms, max_doc) = (terms.map(|term| term.map_err(E::into)), self.segment.max_doc());
-        let first: Vec<_> = terms.by_ref().take(MAX_FOLLOWED_TERMS + 1).collect::<Result<_, _>>()?;
+    fn any_term(self, mut terms: impl Iterator<Item = Term<'a>>) -> Option<BoxedScorer<'a>> {
+        let max_doc = self.segment.max_doc();
+        let first: Vec<_> = terms.by_ref().take(MAX_FOLLOWED_TERMS + 1).collect();
         if first.len() <= MAX_FOLLOWED_TERMS {
             let scorer = |term| Box::new(TermScorer::new(term, None, None, max_doc)) as _;
-            return Ok(at_least(1, first.into_iter().map(scorer).collect()));
+            return at_least(1, first.into_iter().map(scorer).collect());
         }
         let mut bits = Bits::new(max_doc);
-        for (count, term) in first.into_iter().map(Ok).chain(terms).enumerate() {
+        for (count, term) in first.into_iter().chain(terms).enumerate() {
             // An interrupted search goes on to collect nothing, so it does not matter that the set is incomplete.
             if count % TERMS_PER_CHECK == 0 && self.interrupt.should_stop() {
                 break;
             }
-            bits.insert_postings(&mut term?.postings(), 0, END);
+            bits.insert_postings(&mut term.postings(), 0, END);
         }
-        Ok(Some(BitsScorer::boxed(bits)))
+        Some(BitsScorer::boxed(bits))
     }
 }

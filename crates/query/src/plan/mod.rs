@@ -64,6 +64,12 @@ impl<'a> Plan<'a> {
         matches!(self.root, Node::Filter(Filter::All, _))
     }
 
+    /// Whether it is sure to match every document of a segment, none of which is deleted or nested.
+    pub fn matches_whole(&self, number: usize) -> bool {
+        let segment = &self.shard.snapshot.segments()[number];
+        self.root.least_count(number, segment) == segment.max_doc()
+    }
+
     /// How many documents match in a segment. It may stop at any number above `limit`.
     pub fn count(&self, segment: usize, limit: u64) -> Result<u64, ApiError> {
         if let Some(count) = self.quick_count(segment, limit)? {

@@ -207,8 +207,7 @@ impl<'a> Planner<'a> {
             return Ok(term.clone());
         }
         let segments = self.shard.snapshot.segments().iter();
-        let by_segment =
-            segments.map(|segment| segment.field(&**field)?.map_or(Ok(None), |reader| reader.term(text.as_bytes())));
+        let by_segment = segments.map(|segment| segment.field(&**field).map(|reader| reader?.term(text.as_bytes())));
         let by_segment = by_segment.collect::<Result<Vec<_>, _>>()?;
         let doc_freq = match self.shared_totals(field).and_then(|totals| totals.doc_freqs.get(text)) {
             Some(&doc_freq) => doc_freq,

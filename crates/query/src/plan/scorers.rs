@@ -144,6 +144,7 @@ impl<'a> InSegment<'a> {
         let filters = function.filters.iter().map(|filter| self.scorer(filter)).collect::<Result<_, _>>()?;
         let (scoring, bounding) = (function.scoring.clone(), function.scoring.clone());
         let bound: Vec<_> = scoring.functions.iter().map(|each| each.bind(self.segment)).collect::<Result<_, _>>()?;
+        let most = scoring.most(&bound);
         let (mut tallies, mut applies) = (Vec::<Result<Tally, ApiError>>::new(), Vec::new());
         let rescore = move |docs: &[Doc], scores: &mut [f32], filters: &mut Helpers<'a>| {
             tallies.resize(docs.len(), Ok(Tally::default()));
@@ -167,7 +168,6 @@ impl<'a> InSegment<'a> {
                 };
             }
         };
-        let most = bounding.most();
         Ok(Some(Rescored::boxed(query, filters, move |query_bound| bounding.bound(most, query_bound), rescore)))
     }
 

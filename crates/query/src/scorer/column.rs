@@ -3,8 +3,9 @@
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
-use skerry_engine::{BOUNDS_BLOCK_DOCS, Column};
+use skerry_engine::{BOUNDS_BLOCK_DOCS, Column, SORTED_RUN_ROWS};
 
+use super::sorted::SortedMatches;
 use super::{Batch, Doc, END, Gap, Scorer, Window, verdict};
 use crate::columns::read_dense;
 
@@ -59,6 +60,7 @@ enum Coverage {
 pub struct ColumnScorer<'a> {
     column: &'a Column,
     set: Rc<ValueSet>,
+    sorted: Option<SortedMatches<'a>>,
     max_doc: Doc,
     gap: Gap,
     found: Vec<Doc>,
@@ -67,7 +69,13 @@ pub struct ColumnScorer<'a> {
 
 impl<'a> ColumnScorer<'a> {
     pub fn new(column: &'a Column, set: Rc<ValueSet>, max_doc: Doc) -> Self {
-        Self { column, set, max_doc, gap: Gap::default(), found: Vec::new(), values: Vec::new() }
+        let sorted = SortedMatches::new(column, &set);
+        Self { column, set, sorted, max_doc, gap: Gap::default(), found: Vec::new(), values: Vec::new() }
+    }
+
+    /// How many documents match, or some number of them above `limit`, if the column's index can tell.
+    pub fn count(mut self, limit: u64) -> Option<u64> {
+        Some(self.sorted.as_mut().filter(|_| !self.column.is_multi_valued())?.count(&self.set, limit))
     }
 
     fn coverage(&self, doc: Doc) -> Coverage {
@@ -89,6 +97,12 @@ impl<'a> ColumnScorer<'a> {
 
     /// Probes documents of one block.
     fn probe_block(&mut self, docs: &[Doc], scores: &mut [f32]) {
+        if let Some(sorted) = self.sorted.as_mut().filter(|_| self.column.dense().is_some())
+            && let Some(marks) = sorted.marks(docs[0] / SORTED_RUN_ROWS, docs.len(), &self.set)
+        {
+            let verdicts = docs.iter().map(|doc| verdict(marks.contains(doc % SORTED_RUN_ROWS)));
+            return scores.iter_mut().zip(verdicts).for_each(|(score, verdict)| *score = verdict);
+        }
         match (self.coverage(docs[0]), self.column.dense()) {
             (Coverage::None, _) => scores.fill(verdict(false)),
             (Coverage::All, _) => scores.fill(verdict(true)),
@@ -101,6 +115,11 @@ impl<'a> ColumnScorer<'a> {
             _ => docs.iter().zip(scores).for_each(|(&doc, score)| *score = verdict(self.matches(doc))),
         }
     }
+}
+
+fn rows_in(column: &Column, docs: Window) -> Window {
+    let rows = column.rows_of_run(docs.start..docs.end);
+    Window { start: rows.start, end: rows.end }
 }
 
 impl Scorer for ColumnScorer<'_> {
@@ -119,6 +138,9 @@ impl Scorer for ColumnScorer<'_> {
     }
 
     fn density(&mut self, window: Window, _: f32) -> f32 {
+        if let Some(sorted) = &mut self.sorted {
+            return sorted.estimate(rows_in(self.column, window), &self.set) / window.len() as f32;
+        }
         let work = window.split(BOUNDS_BLOCK_DOCS).map(|block| match self.coverage(block.start) {
             Coverage::None => 0.0,
             Coverage::All => block.len() as f32,
@@ -130,6 +152,13 @@ impl Scorer for ColumnScorer<'_> {
     }
 
     fn collect(&mut self, window: Window, _: f32, out: &mut Batch) {
+        out.docs.clear();
+        if let Some(sorted) = &mut self.sorted
+            && sorted.append(rows_in(self.column, window), &self.set, &mut out.docs)
+        {
+            self.column.docs_of_rows(window.start, &mut out.docs);
+            return out.score_all(0.0);
+        }
         out.docs.clear();
         for block in window.split(BOUNDS_BLOCK_DOCS) {
             match self.coverage(block.start) {

@@ -139,14 +139,22 @@ impl Scorer for Disjunction<'_> {
 
     fn probe(&mut self, docs: &[Doc], scores: &mut [f32]) {
         let window = Window::around(docs);
-        self.matches.clear();
-        self.matches.resize(window.len(), 0);
+        self.forget_matches(window);
         self.candidates.start_unscored(docs);
+        // Until the end, a score only tells whether some clause matches.
+        scores.fill(NO_MATCH);
         for index in (0..self.clauses.len()).rev() {
             self.candidates.combine(&mut *self.clauses[index].scorer, |score| score.max(0.0));
-            self.count_matches(window, index);
+            scores
+                .iter_mut()
+                .zip(self.candidates.probed())
+                .for_each(|(best, &score)| *best = if score > *best { score } else { *best });
+            if self.minimum > 1 {
+                self.count_matches(window, index);
+            }
         }
-        scores.iter_mut().zip(&self.candidates.sums).for_each(|(score, &sum)| *score = sum as f32);
+        let sums = scores.iter_mut().zip(&self.candidates.sums);
+        sums.for_each(|(score, &sum)| *score = if *score == NO_MATCH { NO_MATCH } else { sum as f32 });
     }
 
     fn rewind(&mut self) {

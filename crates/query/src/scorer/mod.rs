@@ -14,6 +14,7 @@ mod occurrences;
 mod phrase;
 mod rescored;
 mod sloppy;
+mod sorted;
 mod term;
 
 pub use column::{ColumnScorer, ValueSet};

@@ -11,6 +11,8 @@ pub struct Rescored<'a, R, B> {
     rescore: R,
     bound: B,
     matched: Batch,
+    /// The last floor, and the inner one that it means.
+    floors: (f32, f32),
 }
 
 impl<'a, R, B> Rescored<'a, R, B>
@@ -18,14 +20,27 @@ where
     R: FnMut(&[Doc], &mut [f32], &mut Helpers<'a>) + 'a,
     B: Fn(f32) -> f32 + 'a,
 {
-    /// `rescore` overwrites the scores of at least one match, perhaps with `NO_MATCH`. `bound` maps the inner bound.
+    /// `rescore` overwrites the scores of at least one match, perhaps with `NO_MATCH`. `bound` maps the inner bound,
+    /// and never falls as that rises.
     pub fn boxed(
         inner: BoxedScorer<'a>,
         helpers: Vec<Option<BoxedScorer<'a>>>,
         bound: B,
         rescore: R,
     ) -> BoxedScorer<'a> {
-        Box::new(Self { inner, helpers, rescore, bound, matched: Batch::default() })
+        Box::new(Self { inner, helpers, rescore, bound, matched: Batch::default(), floors: (NO_FLOOR, NO_FLOOR) })
+    }
+}
+
+impl<R, B: Fn(f32) -> f32> Rescored<'_, R, B> {
+    /// The greatest inner score that cannot pass the floor. Floats that are not negative are in the order of their bits.
+    fn inner_floor(&mut self, floor: f32) -> f32 {
+        if floor != self.floors.0 {
+            let fails = |bits: u32| bits < f32::INFINITY.to_bits() && (self.bound)(f32::from_bits(bits)) <= floor;
+            let raise = |bits: u32, place: u32| if fails(bits | 1 << place) { bits | 1 << place } else { bits };
+            self.floors = (floor, if fails(0) { f32::from_bits((0..31).rev().fold(0, raise)) } else { NO_FLOOR });
+        }
+        self.floors.1
     }
 }
 
@@ -42,12 +57,14 @@ where
         (self.bound)(self.inner.bound(window))
     }
 
-    fn density(&mut self, window: Window, _: f32) -> f32 {
-        self.inner.density(window, NO_FLOOR)
+    fn density(&mut self, window: Window, floor: f32) -> f32 {
+        let floor = self.inner_floor(floor);
+        self.inner.density(window, floor)
     }
 
     fn collect(&mut self, window: Window, floor: f32, out: &mut Batch) {
-        self.inner.collect(window, NO_FLOOR, out);
+        let inner_floor = self.inner_floor(floor);
+        self.inner.collect(window, inner_floor, out);
         if floor != NO_FLOOR {
             out.retain(|_, score| (self.bound)(score) > floor);
         }

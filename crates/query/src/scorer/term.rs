@@ -1,12 +1,16 @@
 //! One term.
 
-use skerry_engine::{Norms, Postings, Term};
+use skerry_engine::{BLOCK_DOCS, Norms, Postings, Term};
 
-use super::{Batch, Doc, NO_MATCH, Scorer, Window};
+use super::{Batch, Doc, MAX_WINDOW, NO_MATCH, Scorer, Window};
 use crate::bm25::Bm25;
 
 /// Over more blocks than this, a window's own bound is seldom much below the whole term's.
 const MAX_BOUNDED_BLOCKS: usize = 8;
+/// Seeking a document costs about as much as passing over this many postings.
+const POSTINGS_PER_SEEK: f32 = 4.0;
+/// Fewer documents do not pay for clearing a table of the window.
+const MIN_TABULATED_DOCS: usize = 48;
 
 /// A term's postings, and bounds on the impacts in them.
 pub struct Cursor<'a> {
@@ -108,6 +112,36 @@ impl<'a> TermScorer<'a> {
         }
         last + 1
     }
+
+    /// Probes many documents by looking each posting up among them, which takes no branch that depends on the data.
+    fn probe_by_postings(&mut self, docs: &[Doc], scores: &mut [f32]) {
+        let (window, postings) = (Window::around(docs), &mut self.cursor.postings);
+        let offset = |doc: Doc| ((doc - window.start) % MAX_WINDOW) as usize;
+        // By offset in the window, one more than the document's place.
+        let mut places = [0_u16; MAX_WINDOW as usize];
+        docs.iter().zip(1..).for_each(|(&doc, place)| places[offset(doc)] = place);
+        scores.fill(NO_MATCH);
+        let mut hits = [0_u8; BLOCK_DOCS];
+        postings.seek(window.start);
+        while postings.doc() < window.end {
+            let (count, mut found) = (postings.docs().partition_point(|&doc| doc < window.end), 0);
+            for (index, &doc) in postings.docs()[..count].iter().enumerate() {
+                hits[found % BLOCK_DOCS] = index as u8;
+                found += usize::from(places[offset(doc)] > 0);
+            }
+            let (hits, place) =
+                (hits[..found].iter().map(|&hit| usize::from(hit)), |doc| places[offset(doc)] as usize - 1);
+            match &self.bm25 {
+                Some(bm25) if found > 0 => {
+                    let (docs, freqs) = postings.docs_and_freqs();
+                    let score = |hit: usize| bm25.score(freqs[hit] as f32, norm_of(self.norms, docs[hit]));
+                    hits.for_each(|hit| scores[place(docs[hit])] = score(hit));
+                }
+                _ => hits.for_each(|hit| scores[place(postings.docs()[hit])] = 0.0),
+            }
+            postings.advance_by(count);
+        }
+    }
 }
 
 impl Scorer for TermScorer<'_> {
@@ -146,6 +180,10 @@ impl Scorer for TermScorer<'_> {
     }
 
     fn probe(&mut self, docs: &[Doc], scores: &mut [f32]) {
+        let postings = self.density * Window::around(docs).len() as f32;
+        if docs.len() >= MIN_TABULATED_DOCS && postings < docs.len() as f32 * POSTINGS_PER_SEEK {
+            return self.probe_by_postings(docs, scores);
+        }
         let postings = &mut self.cursor.postings;
         for (&doc, score) in docs.iter().zip(scores) {
             *score = match &self.bm25 {

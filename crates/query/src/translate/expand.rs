@@ -47,6 +47,9 @@ impl<'a> Translator<'a> {
         {
             return Ok(Clause::Constant(self.term(&Target::Field(prefixes), &(&*value).into())?.into()));
         }
+        if self.shard.interrupt.should_stop() {
+            return Ok(Clause::Nothing);
+        }
         let pattern = Pattern::new(&value, *syntax, *ignores_case);
         // A pattern is compiled for each field, even by a lenient query that forgives it for being too complex.
         let states = match (&pattern, syntax) {
@@ -92,8 +95,8 @@ impl<'a> Translator<'a> {
         // As in Elasticsearch, the first segments have the first pick.
         for segment in self.shard.snapshot.segments() {
             let Some(reader) = segment.field(&**field)? else { continue };
-            let mut scan = pattern.scan(reader)?;
-            while found.len() < most && scan.advance()?.is_some() {
+            let mut scan = pattern.scan(reader);
+            while found.len() < most && scan.advance().is_some() {
                 found.insert(String::from_utf8_lossy(scan.key()).into_owned());
             }
         }
@@ -114,6 +117,9 @@ impl<'a> Translator<'a> {
             Target::Id | Target::Index => return Err(cannot_plan("[_id] and [_index] take no fuzzy queries")),
         };
         self.count(1)?;
+        if self.shard.interrupt.should_stop() {
+            return Ok(Clause::Nothing);
+        }
         // As in Lucene, the empty word is like no other, however short.
         let edits = if word.is_empty() { 0 } else { fuzziness.edits(word) };
         let fuzzy = Fuzzy::new(&self.normalized(&field, word), edits, options)?;
@@ -128,14 +134,14 @@ impl<'a> Translator<'a> {
         &self,
         field: &FieldRef<'a>,
         most: usize,
-        scan: impl Fn(&'a FieldReader) -> Result<Scan<'a, 's>, ApiError>,
+        scan: impl Fn(&'a FieldReader) -> Scan<'a, 's>,
         likeness: impl Fn(&str) -> f32,
     ) -> Result<Expansions, ApiError> {
         let mut best = BTreeMap::new();
         for segment in self.shard.snapshot.segments() {
             let Some(reader) = segment.field(&**field)? else { continue };
-            let mut scan = scan(reader)?;
-            while !self.shard.interrupt.should_stop() && scan.advance()?.is_some() {
+            let mut scan = scan(reader);
+            while !self.shard.interrupt.should_stop() && scan.advance().is_some() {
                 let term = String::from_utf8_lossy(scan.key()).into_owned();
                 let likeness = likeness(&term);
                 // Floats that are not negative are in the order of their bits.

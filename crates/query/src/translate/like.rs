@@ -120,8 +120,8 @@ impl<'a> Translator<'a> {
             for field in fields {
                 let mut doc_freq = 0;
                 for segment in self.shard.snapshot.segments() {
-                    let term = segment.field(&**field)?.map(|reader| reader.term(text.as_bytes())).transpose()?;
-                    doc_freq += term.flatten().map_or(0, |term| term.doc_freq());
+                    let term = segment.field(&**field)?.and_then(|reader| reader.term(text.as_bytes()));
+                    doc_freq += term.map_or(0, |term| term.doc_freq());
                 }
                 commonest = if doc_freq > commonest.0 { (doc_freq, field) } else { commonest };
             }

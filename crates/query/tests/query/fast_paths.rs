@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 use skerry_dsl::Query;
-use skerry_query::{Batch, Doc, DocAddress, Interrupt, MAX_WINDOW, Matches, NO_FLOOR, NO_MATCH, Plan, Window};
+use skerry_query::{Batch, Doc, DocAddress, Interrupt, MAX_WINDOW, Matches, NO_FLOOR, NO_MATCH, Pattern, Plan, Window};
 
 use crate::model::{Document, Model, properties};
 use crate::shard::Shard;
@@ -61,10 +61,84 @@ fn loose_phrases_and_expanded_words_prune_without_losing_hits() {
         json!({"multi_match": {"query": "w1 w7", "type": "cross_fields", "tie_breaker": 0.1, "fields": ["text*"]}}),
         json!({"terms_set": {"text0": {"terms": ["w0", "w1", "w2"], "minimum_should_match_field": "number"}}}),
         json!({"function_score": {"query": {"match": {"text0": "w2"}}, "gauss": {"time": {"origin": 4500, "scale": 900}}}}),
+        json!({"function_score": {"query": {"match": {"text0": "w2 w9"}}, "field_value_factor": {"field": "time", "modifier": "log1p"}}}),
+        json!({"function_score": {"query": {"match": {"text0": "w0 w5"}}, "score_mode": "avg", "boost_mode": "sum", "functions": [
+            {"field_value_factor": {"field": "number", "missing": 200, "modifier": "sqrt"}, "weight": 0.01}, {"weight": 0.01}]}}),
         json!({"function_score": {"random_score": {"seed": 1}, "boost_mode": "sum", "min_score": 1.5}}),
     ] {
         assert!(!shard.search(&query).unwrap().is_empty(), "{query}");
         check_fast_paths(&shard, &query, &mut Rng::with_seed(0));
+    }
+}
+
+#[test]
+fn sorted_indexes_find_what_the_values_say() {
+    // More rows than one sorted run holds: one for each document, and several for some.
+    let (mut rng, long) = (Rng::with_seed(2), json!({"type": "long"}));
+    let mut shard = Shard::new(&json!({}), json!({"one": long, "some": long}));
+    let mut numbers = |count: usize| Vec::from_iter((0..count).map(|_| rng.i64(-40..40).pow(3)));
+    let documents = Vec::from_iter((0..66_000).map(|id| [numbers(1), numbers(id % 4)]));
+    documents.iter().enumerate().for_each(|(id, [one, some])| shard.index(id, &json!({"one": one, "some": some})));
+    shard.refresh();
+    for round in 0..12 {
+        let (field, name, mut ends) = (round % 2, ["one", "some"][round % 2], numbers(2));
+        ends.sort_unstable();
+        let (query, holds): (_, &dyn Fn(&i64) -> bool) = match round % 3 {
+            0 => (json!({"terms": {name: ends}}), &|number| ends.contains(number)),
+            _ => (json!({"range": {name: {"gte": ends[0], "lte": ends[1]}}}), &|it| (ends[0]..=ends[1]).contains(it)),
+        };
+        let expected = (0..documents.len()).filter(|&id| documents[id][field].iter().any(holds));
+        assert!(shard.search(&query).unwrap().iter().map(|hit| hit.0).eq(expected), "{query}");
+        // Another end, so that the cache has not seen it.
+        let onward = json!({"range": {name: {"gt": ends[1]}}});
+        let (interrupt, beyond) =
+            (Interrupt::default(), |values: &&[Vec<i64>; 2]| values[field].iter().any(|&it| it > ends[1]));
+        let plan = Plan::new(&Query::parse(&onward).unwrap(), &shard.context(&interrupt), false).unwrap();
+        assert_eq!(plan.count(0, u64::MAX).unwrap(), documents.iter().filter(beyond).count() as u64, "{onward}");
+        let docs = Vec::from_iter((0..documents.len() as Doc).filter(|doc| doc % 3 == 0));
+        let (below, mut scores) = (json!({"range": {name: {"lt": ends[0]}}}), Vec::new());
+        let plan = Plan::new(&Query::parse(&below).unwrap(), &shard.context(&interrupt), false).unwrap();
+        plan.matches(0).unwrap().unwrap().probe(&docs, &mut scores);
+        let expected = docs.iter().map(|&doc| documents[doc as usize][field].iter().any(|&it| it < ends[0]));
+        assert!(scores.iter().map(|&score| score != NO_MATCH).eq(expected), "{below}");
+    }
+}
+
+fn edits(a: &str, b: &str) -> usize {
+    let mut row = Vec::from_iter(0..=b.chars().count());
+    for a in a.chars() {
+        let mut diagonal = row[0];
+        row[0] += 1;
+        for (at, b) in b.chars().enumerate() {
+            let least = (diagonal + usize::from(a != b)).min(row[at] + 1).min(row[at + 1] + 1);
+            diagonal = std::mem::replace(&mut row[at + 1], least);
+        }
+    }
+    row[row.len() - 1]
+}
+
+#[test]
+fn leaping_through_a_dictionary_misses_no_term() {
+    let (mut rng, mut shard) = (Rng::with_seed(3), Shard::new(&json!({}), json!({"tag": {"type": "keyword"}})));
+    let mut word = || String::from_iter((0..rng.usize(1..7)).map(|_| ['a', 'b', 'c', 'z', 'é', '日'][rng.usize(..6)]));
+    let words = Vec::from_iter((0..1500).map(|_| word()));
+    words.iter().enumerate().for_each(|(id, word)| shard.index(id, &json!({"tag": word})));
+    shard.refresh();
+    let check = |query: Value, accepts: &dyn Fn(&str) -> bool| {
+        let expected = (0..words.len()).filter(|&id| accepts(&words[id]));
+        assert!(shard.search(&query).unwrap().iter().map(|hit| hit.0).eq(expected), "{query}");
+    };
+    for round in 0..24 {
+        let (sought, most) = (word(), 1 + round % 2);
+        let (prefix, rest) = sought.split_at(sought.char_indices().nth(round % 3).map_or(sought.len(), |(at, _)| at));
+        let options = json!({"value": sought, "fuzziness": most, "prefix_length": round % 3, "transpositions": false, "rewrite": "constant_score"});
+        check(json!({"fuzzy": {"tag": options}}), &|it| {
+            it.strip_prefix(prefix).is_some_and(|it| edits(it, rest) <= most)
+        });
+        for expression in [format!(".*{prefix}"), format!("{prefix}.[b-é]+"), format!(".?[^a]({rest})?")] {
+            let pattern = Pattern::regexp(&expression).unwrap();
+            check(json!({"regexp": {"tag": expression}}), &|it| pattern.matches(it.as_bytes()));
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use skerry_model::mapping::{decode_i64, encode_i64};
 use super::Keyer;
 use crate::Result;
 use crate::collect::Context;
-use crate::collect::block::{Block, Entries};
+use crate::collect::block::{Block, Entries, Owners};
 use crate::collect::source::Source;
 use crate::key::Key;
 use crate::rounding::{AUTO_UNITS, AutoUnit, Rounder};
@@ -40,7 +40,10 @@ impl Keyer for AutoDates<'_> {
     }
 
     fn survey(&mut self, block: &Block) -> Result<()> {
-        self.source.read(block, &mut self.entries)?;
+        match self.source.exact_bounds(block).filter(|_| matches!(block.owners, Owners::One(_))) {
+            Some(ends) => ends[..].clone_into(&mut self.entries.values),
+            None => self.source.read(block, &mut self.entries)?,
+        }
         self.source.make_instants(&mut self.entries.values);
         self.context.grow(&mut self.spans, block.owners.end(), || [u64::MAX, 0])?;
         let owners = self.entries.owners(block, &mut self.owners);
@@ -58,12 +61,20 @@ impl Keyer for AutoDates<'_> {
     }
 
     fn keys(&mut self, block: &Block, out: &mut Entries) -> Result<()> {
+        let unit_of = |owner: u32| self.units.get(owner as usize).map_or(AUTO_UNITS.len() - 1, |&unit| unit.into());
+        if let (Owners::One(owner), Some(mut ends)) = (block.owners, self.source.block_bounds(block)) {
+            self.source.make_instants(&mut ends);
+            let [first, last] = ends.map(|end| self.rounders[unit_of(owner)].start(decode_i64(end)));
+            if first == last {
+                out.share(encode_i64(first));
+                return Ok(());
+            }
+        }
         self.source.read(block, out)?;
         self.source.make_instants(&mut out.values);
         let owners = out.owners(block, &mut self.owners);
         for (place, date) in out.values.iter_mut().enumerate() {
-            let unit = self.units.get(owners.at(place) as usize).map_or(AUTO_UNITS.len() - 1, |&unit| unit.into());
-            *date = encode_i64(self.rounders[unit].start(decode_i64(*date)));
+            *date = encode_i64(self.rounders[unit_of(owners.at(place))].start(decode_i64(*date)));
         }
         out.make_distinct();
         Ok(())

@@ -6,7 +6,7 @@ use skerry_query::{Doc, Matches, NO_MATCH, Plan};
 use super::Keyer;
 use crate::Result;
 use crate::collect::Context;
-use crate::collect::block::{Block, Entries, Layout, set_bits};
+use crate::collect::block::{Block, Entries, Layout};
 use crate::collect::source::Source;
 
 /// The key of a filter is its place.
@@ -19,7 +19,7 @@ pub struct Filters<'a> {
     matches: Vec<Option<Matches<'a>>>,
     distinct: Vec<Doc>,
     scores: Vec<f32>,
-    /// A row for each distinct document, with a bit for each filter.
+    /// For each 64 filters, a word for each distinct document with a bit for each of them.
     passed: Vec<u64>,
 }
 
@@ -51,7 +51,7 @@ impl<'a> Filters<'a> {
         for (filter, matches) in self.matches.iter_mut().enumerate() {
             let Some(matches) = matches else { continue };
             matches.probe(&self.distinct, &mut self.scores);
-            for (word, &score) in self.passed[filter / 64..].iter_mut().step_by(row_words).zip(&self.scores) {
+            for (word, &score) in self.passed[filter / 64 * self.distinct.len()..].iter_mut().zip(&self.scores) {
                 *word |= u64::from(score != NO_MATCH) << (filter % 64);
             }
         }
@@ -64,14 +64,14 @@ impl Keyer for Filters<'_> {
         let count = self.plans.len() as u64;
         let row_words = self.plans.len().div_ceil(64);
         self.test(block, row_words)?;
-        if count == 1 && self.distinct.len() == block.docs.len() {
-            // One filter, and one row for each document: no branch depends on the outcome.
+        let is_apart = || self.passed.iter().fold(0, |extra, passed| extra | passed & passed.wrapping_sub(1)) == 0;
+        if row_words == 1 && self.extra != Extra::Pairs && self.distinct.len() == block.docs.len() && is_apart() {
+            // No document passes two filters, so no branch need depend on the outcome.
             out.values.clear();
-            out.values.extend(self.passed.iter().map(|passed| passed ^ 1));
+            out.values.extend(self.passed.iter().map(|passed| count.min(passed.trailing_zeros().into())));
             out.layout = Layout::OneEach;
             if self.extra != Extra::Other {
-                out.list(block.docs.len());
-                out.retain(|_, key| key == 0);
+                out.drop_all(count);
             }
             return Ok(());
         }
@@ -80,7 +80,13 @@ impl Keyer for Filters<'_> {
         for (place, &doc) in block.docs.iter().enumerate() {
             row += usize::from(self.distinct[row] != doc);
             filters.clear();
-            filters.extend(set_bits(&self.passed[row * row_words..][..row_words]));
+            for word in 0..row_words {
+                let mut passed = self.passed[word * self.distinct.len() + row];
+                while passed != 0 {
+                    filters.push(word as u64 * 64 + u64::from(passed.trailing_zeros()));
+                    passed &= passed - 1;
+                }
+            }
             match self.extra {
                 Extra::Other if filters.is_empty() => out.push(place, count),
                 Extra::Pairs => (filters.iter().enumerate())

@@ -28,6 +28,11 @@ pub trait Keyer {
     /// Replaces `out` with the distinct keys of each document.
     fn keys(&mut self, block: &Block, out: &mut Entries) -> Result<()>;
 
+    /// Keys with how many of a whole segment's documents have them, if its indexes can tell. A key may come again.
+    fn count_whole(&self, _segment: usize) -> Option<Vec<(u64, u64)>> {
+        None
+    }
+
     /// Every key is below this, unless it is the greatest number.
     fn key_count(&self) -> u64 {
         1

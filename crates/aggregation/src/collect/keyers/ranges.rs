@@ -13,6 +13,9 @@ use crate::collect::source::{Source, Wants};
 use crate::key::Key;
 use crate::partial::Shape;
 
+/// Up to this many cuts, comparing a number with each is quicker than a binary search.
+const MAX_COUNTED_CUTS: usize = 16;
+
 /// The ends of all ranges cut the line into slices, each of which lies wholly inside some ranges.
 pub struct Ranges<'a> {
     context: Context<'a>,
@@ -37,20 +40,18 @@ impl<'a> Ranges<'a> {
         let source = Source::new(&request.values, wants, context)?;
         let bounds =
             request.ranges.iter().map(|range| bounds_of(range, request.of, &source)).collect::<Result<Vec<_>>>()?;
-        let place = |bound: &Key, open: f64| -> Result<f64> {
-            Ok(match (bound, &source.kind) {
-                (Key::Null, _) => open,
-                (Key::Term(term), _) => source.first_ordinal_from(term)? as f64,
-                // The field's values were rounded like this, so that one that was given as a bound lies on it.
-                (_, kind @ FieldKind::Number(NumberKind::Float | NumberKind::HalfFloat)) => {
-                    let encoded = kind.term_range(&bound.as_f64().into(), &context.shard.dates()).ok().flatten();
-                    encoded.map_or(bound.as_f64(), |encoded| kind.as_f64(*encoded.start()))
-                }
-                _ => bound.as_f64(),
-            })
+        let place = |bound: &Key, open: f64| match (bound, &source.kind) {
+            (Key::Null, _) => open,
+            (Key::Term(term), _) => source.first_ordinal_from(term) as f64,
+            // The field's values were rounded like this, so that one that was given as a bound lies on it.
+            (_, kind @ FieldKind::Number(NumberKind::Float | NumberKind::HalfFloat)) => {
+                let encoded = kind.term_range(&bound.as_f64().into(), &context.shard.dates()).ok().flatten();
+                encoded.map_or(bound.as_f64(), |encoded| kind.as_f64(*encoded.start()))
+            }
+            _ => bound.as_f64(),
         };
-        let ends = bounds.iter().map(|[from, to]| Ok([place(from, f64::NEG_INFINITY)?, place(to, f64::INFINITY)?]));
-        let ends = ends.collect::<Result<Vec<_>>>()?;
+        let ends = bounds.iter().map(|[from, to]| [place(from, f64::NEG_INFINITY), place(to, f64::INFINITY)]);
+        let ends = Vec::from_iter(ends);
         let mut cuts = ends.concat();
         cuts.sort_by(f64::total_cmp);
         cuts.dedup();
@@ -102,6 +103,16 @@ impl Keyer for Ranges<'_> {
         self.place_each(block, out)
     }
 
+    fn count_whole(&self, segment: usize) -> Option<Vec<(u64, u64)>> {
+        let is_by_value = !matches!(self.of, RangesOf::Distances { .. });
+        let below = is_by_value.then(|| self.source.counts_below(segment, &self.cuts))??;
+        let mut counts = vec![0; self.count as usize];
+        for ((ranges, end), start) in self.slices.iter().zip(&below).zip([&0].into_iter().chain(&below)) {
+            ranges.iter().for_each(|&range| counts[range as usize] += end - start);
+        }
+        Some((0..).zip(counts).collect())
+    }
+
     fn key_count(&self) -> u64 {
         self.count
     }
@@ -121,6 +132,10 @@ impl Ranges<'_> {
         }
         let is_listed = self.values.layout == Layout::Listed;
         out.clear();
+        if !is_listed && self.cuts.len() <= MAX_COUNTED_CUTS && self.slices.iter().all(|ranges| ranges.len() <= 1) {
+            self.place_apart(out);
+            return Ok(());
+        }
         for (index, &number) in self.numbers.iter().enumerate() {
             let place = if is_listed { self.values.places[index] as usize } else { index };
             let ranges = &self.slices[slice_of(&self.cuts, number)];
@@ -133,6 +148,18 @@ impl Ranges<'_> {
             out.make_distinct();
         }
         Ok(())
+    }
+
+    /// For one number for each document, and a few ranges that do not overlap: no branch depends on a number.
+    fn place_apart(&self, out: &mut Entries) {
+        out.values.resize(self.numbers.len(), 0);
+        for &cut in &self.cuts {
+            out.values.iter_mut().zip(&self.numbers).for_each(|(slice, &number)| *slice += u64::from(cut <= number));
+        }
+        let keys = Vec::from_iter(self.slices.iter().map(|ranges| ranges.first().map_or(self.count, |&it| it.into())));
+        out.values.iter_mut().for_each(|slice| *slice = keys[*slice as usize]);
+        out.layout = Layout::OneEach;
+        out.drop_all(self.count);
     }
 }
 

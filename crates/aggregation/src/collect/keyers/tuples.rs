@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use indexmap::IndexSet;
 use skerry_dsl::{Composite, CompositeSource, Order};
@@ -15,6 +16,7 @@ use crate::{Result, invalid};
 
 /// How many combinations of values one document may have.
 const MAX_COMBINATIONS: usize = 1 << 20;
+const RECENT_SLOT_BITS: u32 = 11;
 /// The rank of a missing value that sorts first. Its negative sorts last.
 const MISSING_FIRST: i128 = -(1 << 100);
 
@@ -34,22 +36,58 @@ impl Part<'_> {
     fn rank(&self, key: u64) -> Rank {
         self.sign * 2 * i128::from(key)
     }
+
+    fn keys_within(&self, ranks: &RangeInclusive<Rank>) -> RangeInclusive<u64> {
+        let (from, to) = (*ranks.start(), *ranks.end());
+        let (from, to) = if self.sign > 0 { (from, to) } else { (-to, -from) };
+        let (first, last) = (((from + 1) >> 1).max(0), (to >> 1).min(u64::MAX.into()));
+        if first <= last { first as u64..=last as u64 } else { RangeInclusive::new(1, 0) }
+    }
 }
 
-struct Parts<'a>(Vec<Part<'a>>);
+struct Parts<'a>(Vec<Part<'a>>, Recent);
+
+/// The keys that some combinations were given, by their packed parts. Most documents repeat a recent combination.
+#[derive(Default)]
+struct Recent {
+    slots: Vec<(u64, Option<u32>)>,
+    packed: Vec<u64>,
+}
 
 impl Parts<'_> {
-    /// Passes on each combination of each document, with the document's place.
-    fn for_each(&mut self, block: &Block, mut each: impl FnMut(usize, &[Rank]) -> Result<()>) -> Result<()> {
+    fn key_count(&self) -> u64 {
+        self.0.iter().map(|part| part.keyer.key_count()).fold(1, u64::saturating_mul)
+    }
+
+    /// Passes on the key, if any, of each combination of each document, with the document's place. `key_of` may be
+    /// spared a combination that it has seen.
+    fn for_each(
+        &mut self,
+        block: &Block,
+        mut key_of: impl FnMut(&[Rank]) -> Result<Option<u32>>,
+        mut each: impl FnMut(usize, u32) -> Result<()>,
+    ) -> Result<()> {
         for part in &mut self.0 {
             part.keyer.keys(block, &mut part.keys)?;
             part.keys.unshare(block.docs.len());
         }
         let mut tuple = vec![0; self.0.len()];
-        if self.0.iter().all(|part| part.keys.layout == Layout::OneEach) {
-            return (0..block.docs.len()).try_for_each(|place| {
-                tuple.iter_mut().zip(&self.0).for_each(|(rank, part)| *rank = part.rank(part.keys.values[place]));
-                each(place, &tuple)
+        if self.key_count() < u64::MAX && self.0.iter().all(|part| part.keys.layout == Layout::OneEach) {
+            let Recent { slots, packed } = &mut self.1;
+            slots.resize(1 << RECENT_SLOT_BITS, (u64::MAX, None));
+            packed.clear();
+            packed.resize(block.docs.len(), 0);
+            for Part { keyer, keys, .. } in &self.0 {
+                let count = keyer.key_count();
+                packed.iter_mut().zip(&keys.values).for_each(|(packed, key)| *packed = *packed * count + key);
+            }
+            return packed.iter().enumerate().try_for_each(|(place, &packed)| {
+                let slot = &mut slots[(packed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_SLOT_BITS)) as usize];
+                if slot.0 != packed {
+                    tuple.iter_mut().zip(&self.0).for_each(|(rank, part)| *rank = part.rank(part.keys.values[place]));
+                    *slot = (packed, key_of(&tuple)?);
+                }
+                slot.1.map_or(Ok(()), |key| each(place, key))
             });
         }
         self.0.iter_mut().for_each(|part| part.keys.list(block.docs.len()));
@@ -75,7 +113,7 @@ impl Parts<'_> {
                         combination /= keys.len();
                     }
                 }
-                each(place, &tuple)?;
+                key_of(&tuple)?.map_or(Ok(()), |key| each(place, key))?;
             }
         }
         Ok(())
@@ -105,25 +143,32 @@ pub struct MultiTerms<'a> {
 impl<'a> MultiTerms<'a> {
     pub fn new(keyers: Vec<ValueKeyer<'a>>, context: Context<'a>) -> Self {
         let part = |keyer| Part { keyer, sign: 1, missing: None, keys: Entries::default() };
-        Self { context, parts: Parts(keyers.into_iter().map(part).collect()), seen: IndexSet::default() }
+        Self {
+            context,
+            parts: Parts(keyers.into_iter().map(part).collect(), Recent::default()),
+            seen: IndexSet::default(),
+        }
     }
 }
 
 impl Keyer for MultiTerms<'_> {
     fn keys(&mut self, block: &Block, out: &mut Entries) -> Result<()> {
         out.clear();
-        self.parts.for_each(block, |place, tuple| {
+        let key_of = |tuple: &[Rank]| {
             let key = match self.seen.get_index_of(tuple) {
                 Some(key) => key,
                 None => self.context.spend(size_of_val(tuple) + 64).map(|()| self.seen.insert_full(tuple.into()).0)?,
             };
-            out.push(place, key as u64);
+            Ok(Some(key as u32))
+        };
+        self.parts.for_each(block, key_of, |place, key| {
+            out.push(place, key.into());
             self.context.afford_entries(out.values.len())
         })
     }
 
     fn key_count(&self) -> u64 {
-        self.parts.0.iter().map(|part| part.keyer.key_count()).fold(1, u64::saturating_mul)
+        self.parts.key_count()
     }
 
     fn decode(&self, keys: &[u64]) -> Result<Vec<Key>> {
@@ -169,21 +214,37 @@ impl<'a> CompositePage<'a> {
         };
         let after = request.after.as_ref().map(|after| parts.iter().zip(after).map(rank).collect()).transpose()?;
         let (best, page, docs, places) = Default::default();
-        Ok(Self { context, parts: Parts(parts), after, size: request.size as usize, best, page, docs, places })
+        Ok(Self {
+            context,
+            parts: Parts(parts, Recent::default()),
+            after,
+            size: request.size as usize,
+            best,
+            page,
+            docs,
+            places,
+        })
     }
 
     /// Finds the documents whose first field lies between `after` and a last rank, which rules most out cheaply.
     fn narrow(&mut self, block: &Block, last: Option<Rank>) -> Result<()> {
-        let reach = self.after.as_ref().map_or(Rank::MIN, |after| after[0])..=last.unwrap_or(Rank::MAX);
+        let reach = self.after.as_ref().map_or(MISSING_FIRST, |after| after[0])..=last.unwrap_or(-MISSING_FIRST);
         let first = &mut self.parts.0[0];
         first.keyer.keys(block, &mut first.keys)?;
-        let is_within = |key: &u64| reach.contains(&first.rank(*key));
+        let wanted = first.keys_within(&reach);
+        let is_within = |key: &u64| (wanted.start() <= key) & (key <= wanted.end());
         let (keys, places) = (&first.keys, 0..block.docs.len() as u32);
         self.places.clear();
         match keys.layout {
-            Layout::Shared => self.places.extend(places.filter(|_| is_within(&keys.values[0]))),
+            Layout::Shared if is_within(&keys.values[0]) => self.places.extend(places),
+            Layout::Shared => {}
             Layout::OneEach => {
-                self.places.extend(places.zip(&keys.values).filter(|(_, key)| is_within(key)).map(|(place, _)| place))
+                self.places.resize(keys.values.len(), 0);
+                let kept = places.zip(&keys.values).fold(0, |kept, (place, key)| {
+                    self.places[kept] = place;
+                    kept + usize::from(is_within(key))
+                });
+                self.places.truncate(kept);
             }
             Layout::Listed => {
                 let (mut cursor, takes_missing) = (0, first.missing.is_some_and(|missing| reach.contains(&missing)));
@@ -209,21 +270,24 @@ impl Keyer for CompositePage<'_> {
         if self.docs.is_empty() {
             return Ok(());
         }
-        self.parts.for_each(&Block::new(block.segment, &self.docs, Owners::One(0)), |_, tuple| {
+        // A combination that has once been offered is either on the page or will never be.
+        let offer = |tuple: &[Rank]| {
             let is_full = self.best.len() == self.size;
             let is_late = is_full && self.best.last().is_some_and(|last| *tuple >= **last);
             if is_late || self.after.as_ref().is_some_and(|after| *tuple <= **after) || self.best.contains(tuple) {
-                return Ok(());
+                return Ok(None);
             }
             let mut room = if is_full { self.best.pop_last() } else { None }.unwrap_or_else(|| tuple.into());
             room.copy_from_slice(tuple);
             self.best.insert(room);
-            self.context.spend(if is_full { 0 } else { size_of_val(tuple) + 64 })
-        })
+            self.context.spend(if is_full { 0 } else { size_of_val(tuple) + 64 }).map(|()| None)
+        };
+        self.parts.for_each(&Block::new(block.segment, &self.docs, Owners::One(0)), offer, |_, _| Ok(()))
     }
 
     fn finish_survey(&mut self) {
         self.page = std::mem::take(&mut self.best).into_iter().collect();
+        self.parts.1 = Recent::default();
     }
 
     fn keys(&mut self, block: &Block, out: &mut Entries) -> Result<()> {
@@ -233,10 +297,9 @@ impl Keyer for CompositePage<'_> {
         if self.docs.is_empty() {
             return Ok(());
         }
-        self.parts.for_each(&Block::new(block.segment, &self.docs, Owners::One(0)), |index, tuple| {
-            if let Ok(key) = self.page.binary_search_by(|other| (**other).cmp(tuple)) {
-                out.push(self.places[index] as usize, key as u64);
-            }
+        let key_of = |tuple: &[Rank]| Ok(self.page.binary_search_by(|it| (**it).cmp(tuple)).ok().map(|key| key as u32));
+        self.parts.for_each(&Block::new(block.segment, &self.docs, Owners::One(0)), key_of, |index, key| {
+            out.push(self.places[index] as usize, key.into());
             self.context.afford_entries(out.values.len())
         })
     }

@@ -154,6 +154,10 @@ impl Keyer for ValueKeyer<'_> {
         Ok(())
     }
 
+    fn count_whole(&self, segment: usize) -> Option<Vec<(u64, u64)>> {
+        self.source.term_counts(segment)
+    }
+
     fn key_count(&self) -> u64 {
         self.last_key.saturating_add(1)
     }

@@ -88,10 +88,19 @@ impl<'a> PositionsReader<'a> {
         }
     }
 
+    /// Some numbers, without a copy, if they lie in one full block.
+    #[inline]
+    pub fn in_one_block(&mut self, range: std::ops::Range<usize>) -> Option<&[u32]> {
+        let (block, start) = (range.start / BLOCK, range.start % BLOCK);
+        (block < self.widths.len()).then(|| self.unpack(block).get(start..start + range.len()))?
+    }
+
+    #[inline]
     fn unpack(&mut self, block: usize) -> &[u32; BLOCK] {
-        let bytes = self.bytes_of(block);
-        let (held, numbers) = self.unpacked.get_or_insert_with(|| (usize::MAX, Box::new([0; BLOCK])));
-        if std::mem::replace(held, block) != block {
+        let bytes = self.unpacked.as_ref().is_none_or(|(held, _)| *held != block).then(|| self.bytes_of(block));
+        let (held, numbers) = self.unpacked.get_or_insert_with(|| (block, Box::new([0; BLOCK])));
+        if let Some(bytes) = bytes {
+            *held = block;
             BitPacker4x::new().decompress(bytes, &mut numbers[..], self.widths[block]);
         }
         numbers

@@ -11,6 +11,9 @@ use super::positions::PositionsReader;
 use super::{BLOCK_DOCS, packed_bytes};
 use crate::segment::{DocId, END, Norms};
 
+/// A seek compares this many documents at once.
+const STRIDE: usize = 16;
+
 /// It starts at the first document and only moves forward, until it is at [`END`]. Deleted documents are included.
 #[derive(Clone)]
 pub struct Postings<'a> {
@@ -22,7 +25,7 @@ pub struct Postings<'a> {
 
     block: usize,
     /// Padded with [`END`] after the first `len`.
-    docs: [DocId; BLOCK_DOCS],
+    docs: [DocId; BLOCK_DOCS + STRIDE],
     freqs: [u32; BLOCK_DOCS],
     len: usize,
     cursor: usize,
@@ -71,6 +74,13 @@ fn take_table<'a, const N: usize>(input: &mut &'a [u8], entries: usize) -> &'a [
 #[inline]
 fn take_number(input: &mut &[u8]) -> u32 {
     take_varint(input).unwrap_or(0) as u32
+}
+
+/// Documents fit signed numbers, which every processor compares many at a time.
+#[inline]
+fn count_below(docs: &[DocId], target: DocId) -> usize {
+    let target = target.min(END).cast_signed();
+    docs.iter().map(|doc| u32::from(doc.cast_signed() < target)).sum::<u32>() as usize
 }
 
 impl<'a> Postings<'a> {
@@ -140,20 +150,30 @@ impl<'a> Postings<'a> {
     /// Moves to the first document at or after a target, which may be the current one.
     #[inline]
     pub fn seek(&mut self, target: DocId) -> DocId {
-        const STRIDE: usize = 16;
-        if self.doc() >= target || self.len == 0 {
+        if self.doc() >= target {
             return self.doc();
         }
-        if self.docs[(self.len - 1) % BLOCK_DOCS] < target {
-            self.load(self.block_of(target));
-            if self.len == 0 {
-                return END;
+        let ahead = &self.docs[self.cursor % BLOCK_DOCS..][..STRIDE];
+        if ahead[STRIDE - 1] >= target {
+            self.cursor += count_below(ahead, target);
+            if self.cursor < self.len {
+                return self.doc();
             }
         }
-        let strides = self.docs.as_chunks::<STRIDE>().0;
+        self.leap(target)
+    }
+
+    fn leap(&mut self, target: DocId) -> DocId {
+        if self.len > 0 && self.docs[(self.len - 1) % BLOCK_DOCS] < target {
+            self.load(self.block_of(target));
+        }
+        if self.len == 0 {
+            self.cursor = 0;
+            return END;
+        }
+        let strides = self.docs[..BLOCK_DOCS].as_chunks::<STRIDE>().0;
         let stride = strides[..strides.len() - 1].iter().filter(|stride| stride[STRIDE - 1] < target).count();
-        self.cursor =
-            stride * STRIDE + strides[stride].iter().map(|&doc| u32::from(doc < target)).sum::<u32>() as usize;
+        self.cursor = stride * STRIDE + count_below(&strides[stride], target);
         self.doc()
     }
 
@@ -172,23 +192,42 @@ impl<'a> Postings<'a> {
 
     /// Replaces `out` with the term's positions in the current document, or with nothing if the field has none.
     pub fn positions(&mut self, out: &mut Vec<u32>) {
-        self.position_deltas(1, out);
+        let range = self.position_range(1);
         let mut position = 0;
-        for delta in out {
-            position += *delta;
-            *delta = position;
+        let mut add = |delta: &u32| {
+            position += delta;
+            position
+        };
+        out.clear();
+        let Some(reader) = &mut self.positions else { return };
+        if let Some(deltas) = reader.in_one_block(range.clone()) {
+            return out.extend(deltas.iter().map(add));
         }
+        out.resize(range.len(), 0);
+        reader.read(range.start, out);
+        out.iter_mut().for_each(|delta| *delta = add(delta));
     }
 
     /// Replaces `out` with the encoded positions of the first few of [`Self::docs`].
     pub(crate) fn position_deltas(&mut self, docs: usize, out: &mut Vec<u32>) {
+        let range = self.position_range(docs);
+        let Some(reader) = &mut self.positions else { return out.clear() };
+        out.resize(range.len(), 0);
+        reader.read(range.start, out);
+    }
+
+    /// Where the positions of the first few of [`Self::docs`] lie among the term's.
+    #[inline]
+    fn position_range(&mut self, docs: usize) -> Range<usize> {
+        if self.len == 0 {
+            return 0..0;
+        }
         self.unpack_freqs();
-        let Some(reader) = self.positions.as_mut().filter(|_| self.len > 0) else { return out.clear() };
         let count = |docs: Range<usize>| self.freqs[docs].iter().map(|&freq| u64::from(freq)).sum::<u64>();
         self.counted = (self.cursor, self.counted.1 + count(self.counted.0..self.cursor));
-        out.resize(count(self.cursor..self.cursor + docs) as usize, 0);
         let block_start = self.skips.first_positions.get(self.block).map_or(0, |&first| u64::from_le_bytes(first));
-        reader.read((block_start + self.counted.1) as usize, out);
+        let start = (block_start + self.counted.1) as usize;
+        start..start + count(self.cursor..self.cursor + docs) as usize
     }
 
     #[inline]
@@ -263,7 +302,7 @@ impl<'a> Postings<'a> {
             return self.load_short_block(previous.unwrap_or(0), bytes);
         }
         let (doc_bits, freq_bits, packed) = (bytes[0], bytes[1], &bytes[2..]);
-        self.packer.decompress_strictly_sorted(previous, packed, &mut self.docs, doc_bits);
+        self.packer.decompress_strictly_sorted(previous, packed, &mut self.docs[..BLOCK_DOCS], doc_bits);
         self.packed_freqs = Some((&packed[packed_bytes(doc_bits)..], freq_bits));
     }
 
