@@ -25,7 +25,7 @@ lint-scripts: ## Needs the tools in .ci/requirements.txt
 	ruff format --check
 	ruff check
 	mypy
-	shellcheck .github/collect-licenses .ci/run .ci/suites .ci/e2e
+	shellcheck .github/collect-licenses .ci/install .ci/run .ci/suites .ci/e2e
 
 lint-console: ## Needs Node.js
 	npm --prefix shard-server/console ci

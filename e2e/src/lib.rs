@@ -8,11 +8,13 @@ mod faults;
 mod history;
 pub mod operator;
 mod processes;
+mod s3;
 mod tools;
 
 pub use cluster::Cluster;
 pub use connection::{Connection, ShardCopy};
 pub use faults::Faults;
 pub use history::{History, Load};
-pub use processes::Processes;
-pub use tools::{command, is_long_run, run, setting, try_run, wait_for};
+pub use processes::{ADMIN, Processes};
+pub use s3::ObjectStorage;
+pub use tools::{command, free_addresses, is_long_run, run, setting, try_run, wait_for};

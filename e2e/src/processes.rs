@@ -2,7 +2,7 @@
 //! and reach their files.
 
 use std::fs::{self, File};
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Child;
 use std::thread;
@@ -11,15 +11,18 @@ use tempfile::TempDir;
 
 use crate::cluster::Turn;
 use crate::connection::Connection;
-use crate::operator;
-use crate::tools::{command, run, setting, wait_for};
+use crate::tools::{command, free_addresses, run, setting, wait_for};
+use crate::{operator, s3};
 
+/// The user and password of [`Processes::guarded_members`].
+pub const ADMIN: (&str, &str) = ("admin", "the admin's password");
 const LOG_LINES_SHOWN: usize = 80;
 
 /// Dropping it kills the nodes, after printing their logs if the test has failed.
 pub struct Processes {
     /// Where members keep their Lease and records. A laptop node has none.
     namespace: Option<String>,
+    is_guarded: bool,
     directory: TempDir,
     nodes: Vec<Process>,
     _turn: Turn,
@@ -33,26 +36,35 @@ struct Process {
 
 impl Processes {
     pub fn laptop() -> Self {
-        Self::new(None, 1, Turn::shared())
+        Self::new(None, 1, false, Turn::shared())
     }
 
     /// Three members, named `node-0` to `node-2`.
     pub fn members(test: &str) -> Self {
+        Self::three(test, false)
+    }
+
+    /// The same, but they ask for the password of [`ADMIN`].
+    pub fn guarded_members(test: &str) -> Self {
+        Self::three(test, true)
+    }
+
+    fn three(test: &str, is_guarded: bool) -> Self {
         let (namespace, turn) = (format!("{}-{test}", operator::NAMESPACE), Turn::shared());
         // The chart brings the CRDs.
         operator::install_time();
         run(&format!("kubectl delete namespace {namespace} --ignore-not-found"));
         operator::make_restricted_namespace(&namespace);
-        Self::new(Some(namespace), 3, turn)
+        Self::new(Some(namespace), 3, is_guarded, turn)
     }
 
-    fn new(namespace: Option<String>, count: usize, turn: Turn) -> Self {
-        let bind = |()| TcpListener::bind("127.0.0.1:0").expect("a port is free");
-        let ports: Vec<_> = (0..count).map(|_| [(); 3].map(bind)).collect();
-        let free = |listener: TcpListener| listener.local_addr().expect("a listener has an address");
-        let nodes = ports.into_iter().map(|ports| Process { addresses: ports.map(free), child: None }).collect();
-        let mut processes =
-            Self { namespace, directory: TempDir::new().expect("a directory can be made"), nodes, _turn: turn };
+    fn new(namespace: Option<String>, count: usize, is_guarded: bool, turn: Turn) -> Self {
+        let nodes = (0..count).map(|_| Process { addresses: free_addresses(), child: None }).collect();
+        let directory = TempDir::new().expect("a directory can be made");
+        for (file, text) in [("username", ADMIN.0), ("password", ADMIN.1)] {
+            fs::write(directory.path().join(file), text).expect("a temporary file can be written");
+        }
+        let mut processes = Self { namespace, is_guarded, directory, nodes, _turn: turn };
         (0..count).for_each(|node| processes.start(node));
         processes
     }
@@ -74,6 +86,10 @@ impl Processes {
                 format!("--cluster test --namespace {namespace} --node-name node-{node} --transport {transport}");
             serve.args(member.split(' '));
         }
+        if self.is_guarded {
+            serve.arg("--credentials-dir").arg(self.directory.path());
+        }
+        serve.arg("--snapshot-root").arg(self.directory.path().join("snapshots")).envs(s3::CREDENTIALS);
         let log = File::options().create(true).append(true).open(self.log_file(node)).expect("a log can be made");
         serve.arg("--data").arg(self.data_dir(node)).stdout(log.try_clone().expect("a file can be shared")).stderr(log);
         self.nodes[node].child = Some(serve.spawn().expect("skerry can start"));
@@ -99,7 +115,9 @@ impl Processes {
 
     pub fn connect(&self, node: usize) -> Connection {
         let [http, grpc, _] = self.nodes[node].addresses;
-        Connection::local(&http.to_string(), &grpc.to_string())
+        let mut connection = Connection::local(&http.to_string(), &grpc.to_string());
+        connection.login = self.is_guarded.then(|| format!("{}:{}", ADMIN.0, ADMIN.1));
+        connection
     }
 
     pub fn urls(&self) -> impl Iterator<Item = String> {

@@ -1,7 +1,9 @@
 //! Running programs, reading settings and waiting.
 
 use std::io::Write;
+use std::net::{SocketAddr, TcpListener};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -16,6 +18,14 @@ pub fn setting(name: &str) -> String {
 /// Whether to run the variants that take minutes.
 pub fn is_long_run() -> bool {
     env::var_os("SKERRY_E2E_LONG").is_some()
+}
+
+/// Addresses on loopback that nothing listens on. Their ports are below those that the kernel gives to connections, so
+/// a process that is restarted finds its own still free.
+pub fn free_addresses<const N: usize>() -> [SocketAddr; N] {
+    static NEXT_PORT: AtomicU16 = AtomicU16::new(21_000);
+    let bind = || TcpListener::bind(("127.0.0.1", NEXT_PORT.fetch_add(1, Relaxed)))?.local_addr();
+    [(); N].map(|()| std::iter::repeat_with(bind).take(1000).find_map(Result::ok).expect("a port is free"))
 }
 
 /// A command of these space-separated words, to be run in the repository's root.

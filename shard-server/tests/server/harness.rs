@@ -42,10 +42,14 @@ impl Server {
 
     /// With more flags for `skerry serve`.
     pub async fn start_with(flags: &[&str]) -> Self {
+        Self::start_in(TempDir::new().unwrap(), flags).await
+    }
+
+    /// Its data is the folder `data` of this directory.
+    pub async fn start_in(directory: TempDir, flags: &[&str]) -> Self {
         #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is the provider that kube uses")]
         rustls::crypto::ring::default_provider().install_default().ok();
-        let (directory, flags) =
-            (TempDir::new().unwrap(), flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>());
+        let flags: Vec<_> = flags.iter().map(|&flag| flag.to_owned()).collect();
         let process = spawn(&directory, &flags);
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap();
         let mut server =
@@ -61,7 +65,7 @@ impl Server {
         self.learn_addresses().await;
     }
 
-    fn kill(&mut self) {
+    pub fn kill(&mut self) {
         self.process.kill().ok();
         self.process.wait().ok();
     }

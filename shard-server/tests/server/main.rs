@@ -10,6 +10,7 @@ mod console;
 mod documents;
 mod faults;
 mod formats;
+mod fuzz;
 mod grpc;
 mod harness;
 mod import;

@@ -137,9 +137,14 @@ async fn no_route_shows_or_changes_an_index_beyond_the_users_patterns() {
         };
         let filled =
             ["{nodes}", "{sections}", "{figures}"].iter().fold(route.clone(), |it, part| it.replace(part, "_all"));
-        let line =
-            filled.replace("{index}", "@").replace("{id}", id).replace("{user}", "admin").replace("{names}", second)
-                + query_for(route);
+        let line = filled
+            .replace("{index}", "@")
+            .replace("{id}", id)
+            .replace("{user}", "admin")
+            .replace("{repository}", "backups")
+            .replace("{snapshot}", "nightly")
+            .replace("{names}", second)
+            + query_for(route);
         let (mut is_understood, mut has_changed) = (false, false);
         for body in &bodies {
             for name in if line.contains('@') || body.contains('@') { &NAMES[..] } else { &NAMES[..1] } {
