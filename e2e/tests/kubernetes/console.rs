@@ -50,14 +50,7 @@ fn load_notes(api: &Connection) {
     let properties = json!({ "@timestamp": { "type": "date" }, "kind": { "type": "keyword" } });
     api.create_index("notes", 2, properties);
     let note = |number: usize| {
-        let (time, kind) = (
-            1_700_000_000_000 + 1000 * number,
-            if number.is_multiple_of(3) {
-                "gull"
-            } else {
-                "tern"
-            },
-        );
+        let (time, kind) = (1_700_000_000_000 + 1000 * number, if number.is_multiple_of(3) { "gull" } else { "tern" });
         match number {
             0 => {
                 json!({ "@timestamp": time, "kind": MARKUP, MARKUP: "hostile", "long": 9_007_199_254_740_993_u64 })
@@ -65,12 +58,7 @@ fn load_notes(api: &Connection) {
             _ => json!({ "@timestamp": time, "kind": kind, "text": format!("sighting {number}") }),
         }
     };
-    api.load(
-        "notes",
-        &(0..DOCUMENTS)
-            .map(|number| note(number).to_string())
-            .collect::<Vec<_>>(),
-    );
+    api.load("notes", &(0..DOCUMENTS).map(|number| note(number).to_string()).collect::<Vec<_>>());
 }
 
 fn visit_an_index_and_a_node(browser: &Browser) {
@@ -119,24 +107,15 @@ fn keep_markup_as_text(browser: &Browser) {
 /// Ends on the shard map, with two shards.
 fn follow_a_reshard(browser: &Browser, api: &Connection) {
     browser.click("nav a[href='#/requests']");
-    browser.type_in(
-        "textarea",
-        r#"{"number_of_shards": 2, "max_bytes_per_second": 1}"#,
-    );
-    browser.type_in(
-        "input[name=line]",
-        &format!("POST /notes/_reshard?wait_for_completion=false{ENTER}"),
-    );
+    browser.type_in("textarea", r#"{"number_of_shards": 2, "max_bytes_per_second": 1}"#);
+    browser.type_in("input[name=line]", &format!("POST /notes/_reshard?wait_for_completion=false{ENTER}"));
     browser.await_text(".response", r#""phase": "building""#);
     browser.await_text(".history", "POST /notes/_reshard");
 
     browser.click("nav a[href='#/shards']");
     browser.await_text(".reshard", "Resharding from 3 to 2 shards");
     browser.await_count(".map .copy.p", 3);
-    api.call(
-        "POST /notes/_reshard/_rethrottle",
-        r#"{"max_bytes_per_second": null}"#,
-    );
+    api.call("POST /notes/_reshard/_rethrottle", r#"{"max_bytes_per_second": null}"#);
     browser.await_count(".reshard", 0);
     browser.await_count(".map .copy.p", 2);
     browser.await_text(".health .badge", "green");
@@ -145,10 +124,7 @@ fn follow_a_reshard(browser: &Browser, api: &Connection) {
 fn refuse_a_reader_the_overview(browser: &Browser, api: &Connection) {
     let role = json!({ "indices": [{ "names": ["notes"], "privileges": ["read", "view_index_metadata"] }] });
     api.call("PUT /_security/role/reader", &role.to_string());
-    api.call(
-        "PUT /_security/user/ada",
-        &json!({ "password": READER.1, "roles": ["reader"] }).to_string(),
-    );
+    api.call("PUT /_security/user/ada", &json!({ "password": READER.1, "roles": ["reader"] }).to_string());
     browser.log_in(&format!("{}/_console", api.url()), READER);
     browser.await_text(".failure", "You do not have permission");
     browser.click("nav a[href='#/discover']");
