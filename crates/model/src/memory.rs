@@ -18,6 +18,8 @@ pub static REQUEST_MEMORY: Budget = Budget::new(usize::MAX);
 #[derive(Debug)]
 pub struct Budget {
     limit_bytes: AtomicUsize,
+    /// What the process was last seen to have left.
+    room_bytes: AtomicUsize,
     used_bytes: AtomicUsize,
     refusals: AtomicU64,
 }
@@ -26,6 +28,7 @@ impl Budget {
     const fn new(limit_bytes: usize) -> Self {
         Self {
             limit_bytes: AtomicUsize::new(limit_bytes),
+            room_bytes: AtomicUsize::new(usize::MAX),
             used_bytes: AtomicUsize::new(0),
             refusals: AtomicU64::new(0),
         }
@@ -33,6 +36,11 @@ impl Budget {
 
     pub fn set_limit(&self, bytes: usize) {
         self.limit_bytes.store(bytes, Relaxed);
+    }
+
+    /// Holds large requests back while memory that no request accounts for leaves less than the limit.
+    pub fn set_room(&self, bytes: usize) {
+        self.room_bytes.store(bytes, Relaxed);
     }
 
     pub fn limit_bytes(&self) -> usize {
@@ -51,8 +59,11 @@ impl Budget {
     #[cold]
     fn draw(&self, more: usize, total: usize) -> Result<(), ApiError> {
         let limit = self.limit_bytes();
-        let ceiling = if total <= SMALL_REQUEST_BYTES { limit } else { limit - limit / KEPT_ONE_IN };
-        let within = |used: usize| used.checked_add(more).filter(|&used| used <= ceiling);
+        let (ceiling, room) = match total {
+            ..=SMALL_REQUEST_BYTES => (limit, usize::MAX),
+            _ => (limit - limit / KEPT_ONE_IN, self.room_bytes.load(Relaxed)),
+        };
+        let within = |used: usize| used.checked_add(more).filter(|&used| used <= ceiling.min(room));
         if total <= ceiling && self.used_bytes.try_update(Relaxed, Relaxed, within).is_ok() {
             return Ok(());
         }
@@ -65,7 +76,7 @@ impl Budget {
                 shown(ceiling)
             )),
             false => ErrorKind::Rejected.because(format!(
-                "other requests are using the node's [--request-memory] of [{}]: try again later",
+                "the node has too little of its [--request-memory] of [{}] free: try again later",
                 shown(limit)
             )),
         })
@@ -138,14 +149,16 @@ pub struct Cost {
     control: usize,
     comma: usize,
     bracket: usize,
+    /// Each word may be a new term.
+    space: usize,
 }
 
 /// Bytes that are only held, such as those that are yet to be unpacked.
-pub const BYTES: Cost = Cost { byte: 1, control: 0, comma: 0, bracket: 0 };
+pub const BYTES: Cost = Cost { byte: 1, control: 0, comma: 0, bracket: 0, space: 0 };
 /// Documents stay slices of their request, and each item has an answer.
-pub const DOCUMENTS: Cost = Cost { byte: 2, control: 320, comma: 48, bracket: 16 };
+pub const DOCUMENTS: Cost = Cost { byte: 4, control: 576, comma: 48, bracket: 16, space: 24 };
 /// Anything else is parsed into a tree, and then into its types.
-pub const TREES: Cost = Cost { byte: 3, control: 128, comma: 192, bracket: 448 };
+pub const TREES: Cost = Cost { byte: 4, control: 128, comma: 192, bracket: 448, space: 24 };
 
 impl Cost {
     /// The parts of a text add up to the whole.
@@ -155,6 +168,7 @@ impl Cost {
             let count =
                 |is_mark: fn(u8) -> bool| usize::from(chunk.iter().map(|&it| u8::from(is_mark(it))).sum::<u8>());
             count(|byte| byte < b' ') * self.control
+                + count(|byte| byte == b' ') * self.space
                 + count(|byte| byte == b',') * self.comma
                 + count(|byte| byte == b'{' || byte == b'[') * self.bracket
         });
@@ -196,5 +210,7 @@ mod tests {
         assert_eq!(large.grow(usize::MAX).unwrap_err().kind, ErrorKind::TooLarge);
         drop((large, small));
         assert_eq!((BUDGET.used_bytes(), BUDGET.refusals()), (0, 4));
+        BUDGET.set_room(0);
+        assert_eq!((reserve(2).err(), reserve(1).err()), (Some(429), None));
     }
 }

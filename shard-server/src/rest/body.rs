@@ -27,7 +27,8 @@ const MAX_RESERVED_BYTES: usize = 16 << 20;
 /// The most that deflate can pack into one byte.
 const MAX_GZIP_RATIO: usize = 1032;
 const UNPACKED_AT_ONCE_BYTES: u64 = 256 << 10;
-const DISCARD_TIME: Duration = Duration::from_secs(1);
+/// How long the rest of a refused body may pause.
+const DISCARD_PATIENCE: Duration = Duration::from_secs(3);
 
 /// None of these is a type that a web page may send to another site without asking it first.
 const MEDIA_TYPES: [&str; 5] = [
@@ -48,13 +49,14 @@ pub async fn read(
 ) -> Result<Bytes, ApiError> {
     let encoding = headers.get(header::CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase());
     let is_packed = matches!(encoding.as_deref(), Some(b"gzip" | b"x-gzip"));
-    let mut intake = Intake::new(incoming, memory, if is_packed { BYTES } else { cost }, timeout);
-    let body = match collect(&mut intake).await {
+    let arriving = if is_packed { BYTES } else { cost };
+    let mut intake = Intake::new(incoming, memory, arriving, timeout);
+    let body = match collect(&mut intake, arriving).await {
         Ok(body) if body.is_empty() => return Ok(body),
         Ok(body) => body,
+        Err(refusal) if refusal.kind == ErrorKind::Timeout => return Err(refusal),
         Err(refusal) => {
-            memory.release();
-            discard(intake.into_inner()).await;
+            discard(intake.into_inner(), timeout);
             return Err(refusal);
         }
     };
@@ -66,9 +68,11 @@ pub async fn read(
     }
 }
 
-async fn collect(intake: &mut Intake<&Reservation>) -> Result<Bytes, ApiError> {
+async fn collect(intake: &mut Intake<&Reservation>, cost: Cost) -> Result<Bytes, ApiError> {
     let announced = usize::try_from(intake.size_hint().lower()).unwrap_or(usize::MAX);
     check_length(announced)?;
+    // Only tried, so that a body that has no chance takes nothing from the others, and a mere promise holds nothing.
+    Reservation::of(cost.least(announced))?;
     // Always a copy: a document is kept as a slice of its body, which must not pin the connection's larger buffer.
     let mut body = BytesMut::with_capacity(announced.min(MAX_RESERVED_BYTES));
     while let Some(frame) = intake.frame().await {
@@ -80,9 +84,11 @@ async fn collect(intake: &mut Intake<&Reservation>) -> Result<Bytes, ApiError> {
     Ok(body.freeze())
 }
 
-/// Most clients send all of a body before they read, and would see a broken connection in place of its refusal.
-pub async fn discard(mut incoming: Incoming) {
-    timeout(DISCARD_TIME, async { while let Some(Ok(_)) = incoming.frame().await {} }).await.ok();
+/// Reads on while the refusal is sent. Most clients send all of a body before they read, and would otherwise see only a
+/// broken connection.
+pub fn discard(mut incoming: Incoming, at_most: Duration) {
+    let drain = async move { while let Ok(Some(Ok(_))) = timeout(DISCARD_PATIENCE, incoming.frame()).await {} };
+    tokio::spawn(timeout(at_most, drain));
 }
 
 fn gunzip(packed: &[u8], memory: &Reservation, cost: Cost) -> Result<Bytes, ApiError> {

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use skerry_cluster::state::{ClusterState, ResourceKind};
 use skerry_model::api::Figures;
 use skerry_model::{ApiError, ErrorKind};
-use skerry_node::vitals::{Events, PoolVitals, Vitals};
+use skerry_node::vitals::{CacheVitals, Events, PoolVitals, Vitals};
 use skerry_snapshot::StoredPolicy;
 
 use super::cluster::STATUSES;
@@ -63,6 +63,7 @@ pub async fn metrics(request: Request) -> Result<Reply, ApiError> {
     page.snapshot_policies(&state);
     page.limits(&vitals);
     page.copies(vitals.figures());
+    page.caches(vitals.figures(), vitals.filter_cache);
     page.pools(&vitals.pools);
     page.process(&vitals);
     let mut text = String::new();
@@ -204,18 +205,14 @@ impl Page {
         self.timed(("fsyncs", "fsync_seconds"), "fsyncs of logs", figures.fsync_total, figures.fsync_micros);
         let help = "Log entries that the slowest followers of this node's primaries lack";
         self.gauge("replication_lag_operations", help, figures.replication_lag);
-        self.counters(
-            "cache_hits",
-            "Look-ups that a cache answered",
-            "cache",
-            &[("request", figures.request_cache_hits)],
-        );
-        self.counters(
-            "cache_misses",
-            "Look-ups that it did not",
-            "cache",
-            &[("request", figures.request_cache_misses)],
-        );
+    }
+
+    fn caches(&mut self, figures: Figures, filters: CacheVitals) {
+        let hits = [("request", figures.request_cache_hits), ("filter", filters.hits)];
+        self.counters("cache_hits", "Look-ups that a cache answered", "cache", &hits);
+        let misses = [("request", figures.request_cache_misses), ("filter", filters.misses)];
+        self.counters("cache_misses", "Look-ups that it did not", "cache", &misses);
+        self.gauge("filter_cache_bytes", "Size of the filter cache", filters.bytes);
     }
 
     fn pools(&mut self, pools: &[PoolVitals]) {

@@ -118,7 +118,7 @@ impl Rest {
             return Ok(reply);
         }
         if let Some(refusal) = head.extensions.get::<ApiError>() {
-            body::discard(incoming).await;
+            body::discard(incoming, self.client_timeout);
             return Err(refusal.clone());
         }
         let caller = self.access.authenticate(&head.method, &head.uri, &head.headers).await?;

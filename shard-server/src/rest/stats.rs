@@ -142,6 +142,7 @@ fn sections(figures: Figures) -> [(&'static str, Value); 12] {
     let timed = |total: u64, micros: u64| json!({ "total": total, "total_time_in_millis": micros / 1000 });
     let request_cache = json!({ "hit_count": figures.request_cache_hits, "miss_count": figures.request_cache_misses });
     let mut search = searches(figures);
+    search["query_cancelled_total"] = figures.query_cancelled_total.into();
     search["open_contexts"] = figures.open_contexts.into();
     [
         ("docs", json!({ "count": figures.docs, "deleted": figures.deleted_docs })),

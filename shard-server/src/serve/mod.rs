@@ -69,6 +69,7 @@ impl Server {
         let (memory_bytes, client_timeout) =
             (vitals::memory().map_or(u64::MAX, |it| it.total_bytes), limits.client_timeout);
         REQUEST_MEMORY.set_limit(limits.request_memory(memory_bytes));
+        vitals::watch_memory(memory_bytes).context("cannot start a thread")?;
         let listeners = Listeners::new(tls, limits.max_connections(memory_bytes), client_timeout);
         listeners.serve(grpc, Grpc::new(&node, access.clone(), &stopping, client_timeout).await?);
         let (reported_version, port) = (flags.reported_version, HttpPort::new(addresses.http));

@@ -45,6 +45,8 @@ figures! {
     get_micros,
     query_total,
     query_micros,
+    /// Query phases that stopped early because nobody waited for them any more.
+    query_cancelled_total,
     fetch_total,
     fetch_micros,
     /// Scrolls and points in time that hold the copy.

@@ -20,7 +20,7 @@ use super::{READ_PATIENCE, node_name, wall_clock_ms};
 use crate::Node;
 use crate::reports::{NodeReport, Role};
 use crate::serving::calls::MeasureCopies;
-use crate::vitals::{CopyVitals, HostMeter, HttpPort, PendingChange, RequestMemory, TakeVitals, Vitals};
+use crate::vitals::{CacheVitals, CopyVitals, HostMeter, HttpPort, PendingChange, RequestMemory, TakeVitals, Vitals};
 
 /// What one node has told, or why it did not.
 pub type NodeAnswer<T> = (NodeReport, Result<T, ApiError>);
@@ -50,7 +50,7 @@ impl Node {
     async fn take_vitals(self, meter: Arc<HostMeter>, data_dir: PathBuf, http: Arc<HttpPort>) -> Vitals {
         let (copies, dir) = (self.own_copies().await.into_iter().map(|(_, copy)| copy).collect(), data_dir.clone());
         let host = spawn_blocking(move || meter.measure(&dir)).await.unwrap_or_default();
-        let events = *self.0.records.events.lock();
+        let (events, filters) = (*self.0.records.events.lock(), skerry_search::filter_cache_figures());
         Vitals {
             taken_ms: wall_clock_ms(),
             host,
@@ -68,6 +68,7 @@ impl Node {
                 refusals: REQUEST_MEMORY.refusals(),
             },
             events,
+            filter_cache: CacheVitals { hits: filters.hits, misses: filters.misses, bytes: filters.bytes },
         }
     }
 

@@ -164,6 +164,7 @@ impl Server {
         let mut figures = Figures { query_total: 1, ..Figures::default() };
         let (result, took) =
             self.run_phase(open, interrupt, |shard| self.results.answer(open, &mut figures, || query(shard)))?;
+        figures.query_cancelled_total = u64::from(result.timed_out && open.search.request.timeout.is_none());
         self.count(open, Figures { query_micros: took.as_micros() as u64, ..figures });
         self.log_if_slow(open, SlowKind::Query, &open.reader.schema.settings.slow_log.query, took);
         Ok(result)

@@ -115,6 +115,11 @@ pub fn memory() -> Option<Memory> {
     [machine_memory(), cgroup::memory(|path| read(path))].into_iter().flatten().min_by_key(|it| it.total_bytes)
 }
 
+/// The process's memory that the system cannot take back.
+pub(super) fn anonymous_bytes() -> Option<u64> {
+    kibibytes(&read("/proc/self/status"), "RssAnon:")
+}
+
 fn machine_memory() -> Option<Memory> {
     let text = read("/proc/meminfo");
     let total_bytes = kibibytes(&text, "MemTotal:")?;

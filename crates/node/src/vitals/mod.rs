@@ -3,6 +3,7 @@
 mod cgroup;
 mod history;
 mod host;
+mod pressure;
 mod slow_log;
 mod tally;
 
@@ -22,6 +23,7 @@ pub(crate) use self::history::History;
 pub use self::history::{IndexSample, Requests, SAMPLE_INTERVAL, Sample};
 pub use self::host::{Host, Memory, memory};
 pub(crate) use self::host::{HostMeter, disk_usage};
+pub use self::pressure::watch_memory;
 pub use self::slow_log::{SlowEntry, SlowKind};
 pub(crate) use self::slow_log::{SlowLog, SlowWork};
 pub(crate) use self::tally::Tally;
@@ -91,6 +93,15 @@ pub struct Vitals {
     pub request_memory: RequestMemory,
     #[serde(default)]
     pub events: Events,
+    #[serde(default)]
+    pub filter_cache: CacheVitals,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct CacheVitals {
+    pub hits: u64,
+    pub misses: u64,
+    pub bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

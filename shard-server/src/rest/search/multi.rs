@@ -1,6 +1,6 @@
 //! `_msearch`: lines that alternate between a search's header and its body.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -30,7 +30,10 @@ pub async fn multi_search(mut request: Request) -> Result<Reply, ApiError> {
     let searches = sized(lines.len(), || parse_all(&lines, &request.path.index, &shared, options))?;
 
     let node = request.node()?;
+    // Once the answer has no room to grow, the searches that are left are not run.
+    let is_full = OnceLock::<ApiError>::new();
     let answers = searches.into_iter().map(async |(scope, search)| {
+        is_full.get().cloned().map_or(Ok(()), Err)?;
         let response = node.search(&scope, Arc::new(search)).await?;
         Ok(sized(response.expected_bytes(), || item(Ok(&response), options)))
     });
@@ -38,7 +41,10 @@ pub async fn multi_search(mut request: Request) -> Result<Reply, ApiError> {
     let (memory, at_once) = (Reservation::default(), at_once.min(MAX_CONCURRENT_SEARCHES) as usize);
     // Each is held twice: alone, and then in the whole answer.
     let keep = |answer: Result<Vec<u8>, ApiError>| {
-        let kept = answer.and_then(|json| memory.grow(2 * json.len()).map(|()| json));
+        let kept = answer.and_then(|json| {
+            memory.grow(2 * json.len()).map_err(|refusal| is_full.get_or_init(|| refusal).clone())?;
+            Ok(json)
+        });
         kept.unwrap_or_else(|error| item(Err(&error), options))
     };
     let items: Vec<_> = stream::iter(answers).buffered(at_once).map(keep).collect().await;
