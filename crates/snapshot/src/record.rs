@@ -165,11 +165,13 @@ impl IndexSummary {
         self.stored_shards += 1;
         for stored in &shard.files {
             let one = Tally { files: 1, bytes: stored.file.length };
-            self.total += one;
-            if stored.copied_by == snapshot {
-                self.added += one;
-            }
+            if stored.copied_by == snapshot { self.add(one) } else { self.total += one }
         }
+    }
+
+    pub fn add(&mut self, written: Tally) {
+        self.total += written;
+        self.added += written;
     }
 }
 

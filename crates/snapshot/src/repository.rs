@@ -107,7 +107,13 @@ impl Repository {
         self.required(&contents_path(id, index)).await
     }
 
-    pub async fn put_index(&self, id: SnapshotId, index: IndexUuid, contents: &IndexContents) -> Result<(), ApiError> {
+    /// Counts the object that it writes.
+    pub async fn put_index(
+        &self,
+        id: SnapshotId,
+        index: IndexUuid,
+        contents: &IndexContents,
+    ) -> Result<Tally, ApiError> {
         self.write(&contents_path(id, index), contents).await
     }
 
@@ -116,7 +122,7 @@ impl Repository {
     }
 
     pub async fn put_cluster(&self, id: SnapshotId, contents: &ClusterContents) -> Result<(), ApiError> {
-        self.write(&contents_path(id, "cluster"), contents).await
+        self.write(&contents_path(id, "cluster"), contents).await.map(drop)
     }
 
     pub async fn part(&self, stored: &StoredFile, number: u64) -> Result<Bytes, ApiError> {
@@ -218,8 +224,10 @@ impl Repository {
         self.read(path).await?.ok_or_else(|| missing(path))
     }
 
-    async fn write(&self, path: &Path, value: &impl Serialize) -> Result<(), ApiError> {
-        self.store.put(path, encode(path, value)?.into()).await.map(drop).map_err(failure)
+    async fn write(&self, path: &Path, value: &impl Serialize) -> Result<Tally, ApiError> {
+        let encoded = encode(path, value)?;
+        let written = Tally { files: 1, bytes: encoded.len() as u64 };
+        self.store.put(path, encoded.into()).await.map(|_| written).map_err(failure)
     }
 
     async fn remove(&self, path: &Path) -> Result<(), ApiError> {

@@ -71,7 +71,7 @@ async fn snapshots_share_files_and_deleting_one_harms_no_other() {
     server.send("PUT /books/_doc/more", json!({})).await.ok();
     take(&server, "b").await;
     let stats = server.call("GET /_snapshot/r/b/_status").await.ok()["snapshots"][0]["stats"].take();
-    assert_eq!((&stats["incremental"]["file_count"], &stats["total"]["file_count"]), (&json!(1), &json!(4)));
+    assert_eq!((&stats["incremental"]["file_count"], &stats["total"]["file_count"]), (&json!(2), &json!(5)));
     server.call("PUT /_snapshot/r/b").await.refused(400, "already exists");
     server.send("PUT /_snapshot/r/b/_clone/c", json!({"indices": "books"})).await.ok();
 

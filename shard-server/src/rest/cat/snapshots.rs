@@ -43,7 +43,7 @@ const SNAPSHOTS: &[Column<Listed>] = &[
     Column::shown("successful_shards,ss", "shards that it holds", |it| shards(&it.ended, 1)),
     Column::shown("failed_shards,fs", "shards that it lacks", |it| shards(&it.ended, 2)),
     Column::shown("total_shards,ts", "all shards", |it| shards(&it.ended, 0)),
-    Column::optional("reason,r", "why it failed", |it| Cell::maybe(it.ended.reason.as_ref(), Cell::text)),
+    Column::shown("reason,r", "why it failed", |it| Cell::maybe(it.ended.reason.as_ref(), Cell::text)),
     Column::optional("repository,re,repo", "repository name", |it| Cell::text(&it.repository)),
 ];
 

@@ -186,8 +186,8 @@ impl Taking {
         let (begun, ended) = find_usable(repository_name, &self.others, name)?;
         let Selection { mut indices, streams } = Selection::of(ended, indices, false)?;
         for index in indices.values_mut() {
-            self.repository.put_index(self.id, index.uuid, &self.repository.index(begun.id, index.uuid).await?).await?;
-            index.added = Default::default();
+            let contents = self.repository.index(begun.id, index.uuid).await?;
+            index.added = self.repository.put_index(self.id, index.uuid, &contents).await?;
         }
         *self.progress.lock() = Ended { indices, streams, ..Ended::default() };
         Ok(())
@@ -233,7 +233,9 @@ impl Taking {
                     routing_shards: index.layout.routing_shards,
                     shards,
                 };
-                return self.repository.put_index(self.id, uuid, &contents).await;
+                let written = self.repository.put_index(self.id, uuid, &contents).await?;
+                self.progress.lock().indices.entry(name).and_modify(|summary| summary.add(written));
+                return Ok(());
             }
         }
         self.progress.lock().indices.remove(&name);
