@@ -163,14 +163,11 @@ pub const TREES: Cost = Cost { byte: 4, control: 128, comma: 192, bracket: 448, 
 impl Cost {
     /// The parts of a text add up to the whole.
     pub fn of(self, text: &[u8]) -> usize {
-        // Sums that fit in a byte let the compiler count 16 or more bytes at once.
-        let marks = text.chunks(224).map(|chunk| {
-            let count =
-                |is_mark: fn(u8) -> bool| usize::from(chunk.iter().map(|&it| u8::from(is_mark(it))).sum::<u8>());
-            count(|byte| byte < b' ') * self.control
-                + count(|byte| byte == b' ') * self.space
-                + count(|byte| byte == b',') * self.comma
-                + count(|byte| byte == b'{' || byte == b'[') * self.bracket
+        let marks = text.chunks(CHUNK_BYTES).map(|chunk| {
+            count(chunk, |byte| byte < b' ') * self.control
+                + count(chunk, |byte| byte == b' ') * self.space
+                + count(chunk, |byte| byte == b',') * self.comma
+                + count(chunk, |byte| byte == b'{' || byte == b'[') * self.bracket
         });
         self.least(text.len()) + marks.sum::<usize>()
     }
@@ -184,6 +181,13 @@ impl Cost {
     pub fn item_bytes(self) -> usize {
         2 * self.control
     }
+}
+
+/// A count that fits in a byte lets the compiler look at many bytes at once.
+const CHUNK_BYTES: usize = 224;
+
+fn count(chunk: &[u8], is_mark: impl Fn(u8) -> bool) -> usize {
+    chunk.iter().map(|&byte| u8::from(is_mark(byte))).sum::<u8>().into()
 }
 
 #[inline]

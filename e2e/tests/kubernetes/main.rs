@@ -9,6 +9,7 @@ mod day_two;
 mod faults;
 mod gitops;
 mod logs;
+mod monitoring;
 mod operator;
 mod processes;
 mod quick_start;

@@ -63,7 +63,9 @@ async fn the_shape_of_a_request_is_bounded() {
     server.load("i", [json!({"text": "a", "n": 1})]).await;
     let nested = |depth, inner: Value, wrap: fn(Value) -> Value| (1..depth).fold(inner, |inner, _| wrap(inner));
     let search = "POST /i/_search";
-    let cases: [(&str, &dyn Fn(usize) -> Value, usize, usize, &str); 9] = [
+    /// A request, its body by size, a size within the limit, one past it, and what the refusal names.
+    type Case<'a> = (&'a str, &'a dyn Fn(usize) -> Value, usize, usize, &'a str);
+    let cases: [Case; 9] = [
         ("PUT /i/_doc/2", &|n| json!({"n": nested(n, json!(1), |it| json!([it]))}), 100, 101, "100 deep"),
         (
             search,

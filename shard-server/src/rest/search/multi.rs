@@ -30,11 +30,16 @@ pub async fn multi_search(mut request: Request) -> Result<Reply, ApiError> {
     let searches = sized(lines.len(), || parse_all(&lines, &request.path.index, &shared, options))?;
 
     let node = request.node()?;
-    // Once the answer has no room to grow, the searches that are left are not run.
+    // Once the answer has no room to grow, or a node is overloaded, the searches that are left are not run.
     let is_full = OnceLock::<ApiError>::new();
     let answers = searches.into_iter().map(async |(scope, search)| {
         is_full.get().cloned().map_or(Ok(()), Err)?;
-        let response = node.search(&scope, Arc::new(search)).await?;
+        let note_overload = |error: &ApiError| {
+            if error.status().0 == 429 {
+                is_full.get_or_init(|| error.clone());
+            }
+        };
+        let response = node.search(&scope, Arc::new(search)).await.inspect_err(note_overload)?;
         Ok(sized(response.expected_bytes(), || item(Ok(&response), options)))
     });
     let answers: Vec<_> = answers.collect();
