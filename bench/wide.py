@@ -243,6 +243,11 @@ def _near(draw: Draw, distance: str) -> Body:
     return {"geo_distance": {"location": draw.document()["location"], "distance": distance}}
 
 
+def _by_distance(draw: Draw) -> list[Body]:
+    """From a little way off, since the peer rounds a distance of centimetres to zero."""
+    return [{"_geo_distance": {"location": {axis: at + 0.01 for axis, at in draw.document()["location"].items()}}}]
+
+
 def _box(draw: Draw, degrees: float) -> Body:
     lat, lon = draw.document()["location"].values()
     sides = {"top": lat + degrees, "bottom": lat - degrees, "left": lon - degrees, "right": lon + degrees}
@@ -261,8 +266,8 @@ def _of_kind(draw: Draw) -> Body:
 PLACES: Searches = {
     "geo-distance": lambda d: {"query": _near(d, "5km")},
     "geo-box": lambda d: {"query": where(_box(d, 0.1), _of_kind(d))},
-    "nearest": lambda d: {"query": _of_kind(d), "sort": [{"_geo_distance": {"location": d.document()["location"]}}]},
-    "nearest-of-all": lambda d: {"sort": [{"_geo_distance": {"location": d.document()["location"]}}]},
+    "nearest": lambda d: {"query": _of_kind(d), "sort": _by_distance(d)},
+    "nearest-of-all": lambda d: {"sort": _by_distance(d)},
     "geo-grid": lambda d: summary(
         _box(d, 5),
         cells={"geotile_grid": {"field": "location", "precision": 8}},
