@@ -35,7 +35,7 @@ impl Bits {
     }
 
     pub fn count(&self, window: Window) -> u32 {
-        word_masks(window).map(|(word, mask)| (self.0[word] & mask).count_ones()).sum()
+        count_bits(&self.0, window)
     }
 
     /// Empties the set, and counts the members that were also in `mask`, if there is one.
@@ -72,6 +72,10 @@ impl Bits {
             append_bits(std::mem::take(bits), base + word as Doc * 64, out);
         }
     }
+}
+
+pub fn count_bits(words: &[u64], window: Window) -> u32 {
+    word_masks(window).map(|(word, mask)| (words[word] & mask).count_ones()).sum()
 }
 
 #[inline]

@@ -47,8 +47,8 @@ impl Distribution {
         use DistributionQuestion::*;
         let points = points.iter().copied();
         match (self, question) {
-            (Self::Digest(digest), Percentiles(_)) => points.map(|percent| digest.quantile(percent / 100.0)).collect(),
-            (Self::Digest(digest), Ranks(_)) => points.map(|value| digest.rank(value) * 100.0).collect(),
+            (Self::Digest(digest), Percentiles(_)) => digest.quantiles(points.map(|percent| percent / 100.0)),
+            (Self::Digest(digest), Ranks(_)) => digest.ranks(points).iter().map(|share| share * 100.0).collect(),
             (Self::Digest(digest), MedianAbsoluteDeviation) => vec![digest.median_absolute_deviation()],
             (Self::Hdr(hdr), Ranks(_)) => hdr.ranks(points),
             (Self::Hdr(hdr), _) => hdr.percentiles(points),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use skerry_dsl::Relation;
-use skerry_engine::{Column, FieldReader, Term, metadata};
+use skerry_engine::{Column, FieldReader, Term};
 use skerry_model::mapping::range_of_term;
 
 use super::scorers::{Built, InSegment, at_least};
@@ -14,8 +14,8 @@ use crate::cache::{self, Lookup};
 use crate::clause::Filter;
 use crate::geo::Area;
 use crate::scorer::{
-    AllScorer, Batch, BitsScorer, BoxedScorer, ColumnScorer, Doc, END, ExistsScorer, Helpers, MAX_WINDOW, NO_FLOOR,
-    NO_MATCH, Rescored, TermScorer, ValueSet, Window,
+    AllScorer, Batch, BitsScorer, BoxedScorer, ColumnScorer, Doc, END, ExistsScorer, Helpers, LevelScorer, MAX_WINDOW,
+    NO_FLOOR, NO_MATCH, Rescored, TermScorer, ValueSet, Window,
 };
 
 /// More terms than this are quicker read whole into a set than followed side by side.
@@ -74,7 +74,7 @@ impl<'a> InSegment<'a> {
                 }
                 return Ok(bits.map(BitsScorer::boxed));
             }
-            Filter::Level(_) => segment.field(metadata::NESTED_PATH)?,
+            Filter::Level(path) => return Ok(Some(LevelScorer::boxed(segment.level(Some(path))?))),
             Filter::Numbers(field, _)
             | Filter::Terms(field, _)
             | Filter::TermRange(field, ..)
@@ -84,7 +84,6 @@ impl<'a> InSegment<'a> {
         };
         let Some(reader) = reader else { return Ok(None) };
         Ok(match filter {
-            Filter::Level(path) => self.any_term(reader.term(path.as_bytes()).into_iter()),
             Filter::Numbers(_, set) => reader.column().and_then(|column| self.in_column(column, set.clone())),
             Filter::Terms(_, terms) => self.any_term(terms.iter().filter_map(|term| reader.term(term))),
             Filter::TermRange(_, lower, upper) => {
@@ -96,7 +95,7 @@ impl<'a> InSegment<'a> {
             }
             Filter::Ranges(_, range, relation) => self.ranges(reader, range, *relation),
             Filter::Geo(_, area) => reader.column().and_then(|column| self.in_area(column, area.clone())),
-            Filter::All | Filter::Exists(_) | Filter::Ids(_) => None,
+            Filter::All | Filter::Level(_) | Filter::Exists(_) | Filter::Ids(_) => None,
         })
     }
 

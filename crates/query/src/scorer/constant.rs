@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use skerry_engine::FieldDocs;
+use skerry_engine::{FieldDocs, Level};
 
 use super::{Batch, BoxedScorer, Doc, Gap, NO_FLOOR, NO_MATCH, Scorer, Window, verdict};
-use crate::bits::Bits;
+use crate::bits::{Bits, count_bits};
 
 /// Below this share of documents, leaping from one that has a field to the next beats asking of each.
 const SPARSE_DENSITY: f32 = 0.1;
@@ -54,6 +54,35 @@ impl Scorer for BitsScorer {
     fn collect(&mut self, window: Window, _: f32, out: &mut Batch) {
         out.docs.clear();
         self.0.append_to(window, &mut out.docs);
+        out.score_all(0.0);
+    }
+
+    fn probe(&mut self, docs: &[Doc], scores: &mut [f32]) {
+        docs.iter().zip(scores).for_each(|(&doc, score)| *score = verdict(self.0.contains(doc)));
+    }
+}
+
+/// Matches the documents of one nested object, and scores 0.
+pub struct LevelScorer(Level, Gap);
+
+impl LevelScorer {
+    pub fn boxed<'a>(level: Level) -> BoxedScorer<'a> {
+        Box::new(Self(level, Gap::default()))
+    }
+}
+
+impl Scorer for LevelScorer {
+    fn first_possible(&mut self, from: Doc) -> Doc {
+        self.1.end_from(from, || self.0.parent_of(from))
+    }
+
+    fn density(&mut self, window: Window, _: f32) -> f32 {
+        self.0.words().map_or(1.0, |words| count_bits(words, window) as f32 / window.len() as f32)
+    }
+
+    fn collect(&mut self, window: Window, _: f32, out: &mut Batch) {
+        out.docs.clear();
+        out.docs.extend(self.0.within(window.start..window.end));
         out.score_all(0.0);
     }
 

@@ -19,7 +19,7 @@ mod term;
 
 pub use column::{ColumnScorer, ValueSet};
 pub use conjunction::{Conjunction, Role};
-pub use constant::{AllScorer, BitsScorer, ConstantScorer, ExistsScorer};
+pub use constant::{AllScorer, BitsScorer, ConstantScorer, ExistsScorer, LevelScorer};
 pub use dis_max::DisMax;
 pub use disjunction::Disjunction;
 pub use nested::NestedScorer;
