@@ -190,18 +190,22 @@ impl<'a> Entries<'a> {
         if let passed @ 1.. = self.blocks_up_to(first, target) {
             self.enter(first + passed - 1);
         }
-        loop {
-            let entry = self.read()?;
+        // A copy can stay in registers.
+        let mut entries = self.clone();
+        let found = loop {
+            let Some(entry) = entries.read() else { break None };
             // A term that keeps more still has the byte that made the last one less.
             if entry.kept <= matched {
                 let (added, wanted) = (&entry.onward[..entry.added], &target[entry.kept..]);
                 let common = common_length(added, wanted);
                 match added.get(common).cmp(&wanted.get(common)) {
                     Ordering::Less => matched = entry.kept + common,
-                    order => return Some((entry, order)),
+                    order => break Some((entry, order)),
                 }
             }
-        }
+        };
+        *self = entries;
+        found
     }
 }
 
@@ -231,7 +235,7 @@ impl Cursor<'_> {
         self.entries.postings.clone()
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, Entry { kept, added, onward }: Entry) {
         (self.kept, self.length) = (kept, kept + added);
         if self.bytes.len() < self.length + COPIED_BYTES {
@@ -244,16 +248,17 @@ impl Cursor<'_> {
     }
 
     /// False at the end.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self) -> bool {
         self.entries.read().map(|entry| self.apply(entry)).is_some()
     }
 
     /// Moves to the first term that is not less than a target, which is greater than the current one.
     pub fn seek(&mut self, target: &[u8]) -> bool {
-        let Some((entry, _)) = self.entries.seek(target, common_length(self.term(), target)) else { return false };
+        let matched = common_length(self.term(), target);
+        let Some((entry, _)) = self.entries.seek(target, matched) else { return false };
         self.apply(entry);
-        self.bytes[..entry.kept].copy_from_slice(&target[..entry.kept]);
+        (matched..entry.kept).for_each(|at| self.bytes[at] = target[at]);
         true
     }
 

@@ -160,7 +160,7 @@ struct Stream<'a> {
 
 impl<'a> TermCursor<'a> {
     /// Moves to the next term, whose bytes are then in [`Self::key`].
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> Option<Term<'a>> {
         let Stream { terms, norms, cursor } = self.0.as_mut()?;
         cursor.step().then(|| terms.term_at(cursor.postings(), *norms))

@@ -185,7 +185,7 @@ impl Expressions {
         }
         starts.sort_unstable();
         starts.dedup();
-        let columns =
+        let columns: [u8; 256] =
             std::array::from_fn(|byte| (starts.partition_point(|&start| usize::from(start) <= byte) - 1) as u8);
         let mut states: IndexSet<Id, foldhash::fast::RandomState> = [NOTHING].into_iter().collect();
         let (start, mut table) = (states.insert_full(root).0 as u32, Vec::new());
@@ -196,8 +196,14 @@ impl Expressions {
                 table.push(states.insert_full(next.ok_or(&too_complex)?).0 as u32);
             }
         }
-        let accepting = states.iter().map(|&state| self.nullable[state as usize]).collect();
-        Ok(Dfa { start, columns, width: starts.len(), starts, table, accepting })
+        let accepting: Vec<_> = states.iter().map(|&state| self.nullable[state as usize]).collect();
+        // A pattern that starts with `.*` stays where it is on some byte, dies on no letter, and has to see every term.
+        let on_ascii = &table[start as usize * starts.len()..][..=usize::from(columns[127])];
+        let sees_all = on_ascii.contains(&start) && !on_ascii.contains(&0);
+        let ends = |column: usize| table[column..].iter().step_by(starts.len()).any(|&next| accepting[next as usize]);
+        let ignored = Vec::from_iter((0..starts.len()).map(|column| sees_all && !ends(column)));
+        let ignored_endings = columns.map(|column| ignored[usize::from(column)]);
+        Ok(Dfa { start, columns, width: starts.len(), starts, table, accepting, ignored_endings })
     }
 }
 
@@ -213,6 +219,7 @@ pub struct Dfa {
     starts: Vec<u8>,
     table: Vec<u32>,
     accepting: Vec<bool>,
+    ignored_endings: [bool; 256],
 }
 
 impl Dfa {
@@ -234,6 +241,11 @@ impl Automaton for Dfa {
 
     fn accepts(&self, state: u32) -> bool {
         self.accepting[state as usize]
+    }
+
+    #[inline]
+    fn ignores_ending(&self, last: u8) -> bool {
+        self.ignored_endings[usize::from(last)]
     }
 
     fn next_byte(&self, state: u32, after: u8) -> Option<u8> {

@@ -30,6 +30,10 @@ pub trait Automaton {
     fn step(&self, state: u32, byte: u8) -> Option<u32>;
 
     fn accepts(&self, state: u32) -> bool;
+    /// Whether no term that ends with this byte is accepted, and running it would find none to leap over either.
+    fn ignores_ending(&self, _last: u8) -> bool {
+        false
+    }
     /// The least byte above this one with which a step can be taken.
     fn next_byte(&self, state: u32, after: u8) -> Option<u8>;
 }

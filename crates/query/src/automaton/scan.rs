@@ -61,6 +61,10 @@ impl<A: Automaton> Walker for A {
         let mut term = cursor.advance()?;
         let mut shared = cursor.kept();
         loop {
+            while cursor.key().last().is_some_and(|&last| self.ignores_ending(last)) {
+                term = cursor.advance()?;
+                shared = shared.min(cursor.kept());
+            }
             let rest = &cursor.key()[*prefix_length..];
             if states.len() <= rest.len() {
                 states.resize(rest.len() + 1, 0);

@@ -25,7 +25,7 @@ impl Occurrences for Cursor<'_> {
         self.postings.doc_freq()
     }
 
-    #[inline]
+    #[inline(always)]
     fn seek(&mut self, target: Doc) -> Doc {
         self.postings.seek(target)
     }

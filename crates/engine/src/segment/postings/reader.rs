@@ -148,14 +148,15 @@ impl<'a> Postings<'a> {
     }
 
     /// Moves to the first document at or after a target, which may be the current one.
-    #[inline]
+    #[inline(always)]
     pub fn seek(&mut self, target: DocId) -> DocId {
         if self.doc() >= target {
             return self.doc();
         }
         let ahead = &self.docs[self.cursor % BLOCK_DOCS..][..STRIDE];
         if ahead[STRIDE - 1] >= target {
-            self.cursor += count_below(ahead, target);
+            // Words that mostly come together move in step, which a branch predicts and a count has to wait for.
+            self.cursor += if ahead[1] >= target { 1 } else { count_below(ahead, target) };
             if self.cursor < self.len {
                 return self.doc();
             }
@@ -200,8 +201,10 @@ impl<'a> Postings<'a> {
         };
         out.clear();
         let Some(reader) = &mut self.positions else { return };
-        if let Some(deltas) = reader.in_one_block(range.clone()) {
-            return out.extend(deltas.iter().map(add));
+        match reader.in_one_block(range.clone()) {
+            Some(&[only]) => return out.push(only),
+            Some(deltas) => return out.extend(deltas.iter().map(add)),
+            None => {}
         }
         out.resize(range.len(), 0);
         reader.read(range.start, out);
@@ -217,13 +220,16 @@ impl<'a> Postings<'a> {
     }
 
     /// Where the positions of the first few of [`Self::docs`] lie among the term's.
-    #[inline]
+    #[inline(always)]
     fn position_range(&mut self, docs: usize) -> Range<usize> {
         if self.len == 0 {
             return 0..0;
         }
         self.unpack_freqs();
-        let count = |docs: Range<usize>| self.freqs[docs].iter().map(|&freq| u64::from(freq)).sum::<u64>();
+        let count = |docs: Range<usize>| match self.freqs[docs] {
+            [only] => u64::from(only),
+            ref freqs => freqs.iter().map(|&freq| u64::from(freq)).sum(),
+        };
         self.counted = (self.cursor, self.counted.1 + count(self.counted.0..self.cursor));
         let block_start = self.skips.first_positions.get(self.block).map_or(0, |&first| u64::from_le_bytes(first));
         let start = (block_start + self.counted.1) as usize;
