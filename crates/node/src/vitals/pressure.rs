@@ -15,7 +15,7 @@ const LOOKS_BETWEEN_TRIMS: u32 = 4;
 /// It has a thread of its own, which no overload can keep waiting, for as long as the process lasts.
 pub fn watch_memory(total_bytes: u64) -> io::Result<()> {
     // Mapped segments, the program's code and the kernel's buffers need the rest.
-    let usable_bytes = total_bytes / 8 * 7;
+    let usable_bytes = total_bytes / 5 * 4;
     let watch = move || {
         let mut looks = (0..LOOKS_BETWEEN_TRIMS).cycle();
         loop {
