@@ -109,6 +109,18 @@ async fn a_loose_phrase_marks_only_the_nearest_of_each_word() {
 }
 
 #[tokio::test]
+async fn a_correction_is_the_commonest_of_the_first_words_inspected() {
+    let server = Server::start().await;
+    server.load("notes", ["fare farm faro", "farm faro", "faro"].map(|text| json!({"text": text}))).await;
+    for (inspections, expected) in [(2, "farm"), (3, "faro")] {
+        let term = json!({"field": "text", "size": 1, "shard_size": 1, "max_inspections": inspections});
+        let answer =
+            server.send("POST /notes/_search", json!({"suggest": {"s": {"text": "farx", "term": term}}})).await.ok();
+        assert_eq!(answer["suggest"]["s"][0]["options"][0]["text"], expected);
+    }
+}
+
+#[tokio::test]
 async fn suggestions_are_the_best_of_all_shards() {
     let server = library().await;
     for (suggester, expected) in [

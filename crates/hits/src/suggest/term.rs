@@ -1,5 +1,7 @@
 //! The `term` suggester.
 
+use std::cmp::Reverse;
+
 use foldhash::HashMap;
 use skerry_dsl::{FuzzyOptions, StringDistance, SuggestMode, SuggestionEntry, SuggestionOption, TermSuggester};
 use skerry_engine::FieldReader;
@@ -75,7 +77,8 @@ fn corrections(
             SuggestionOption { text, score, freq, ..SuggestionOption::default() }
         });
     let mut found: Vec<_> = candidates.filter(|option| option.score >= options.accuracy).collect();
-    found.sort_by(|a, b| compare(a, b, false));
+    // As in Lucene, the words that are inspected are the nearest and then the first, however rare.
+    found.sort_by_cached_key(|option| (Reverse(fuzzy.likeness(&option.text).max(0.0).to_bits()), option.text.clone()));
     found.truncate(asked.size.saturating_mul(options.max_inspections as usize));
     found.sort_by(|a, b| compare(a, b, options.sorts_by_frequency));
     found.truncate(asked.size);
