@@ -137,7 +137,7 @@ async fn everything_arrives_as_it_was_and_a_second_run_changes_nothing() {
         "GET /_template/later",
         "GET /_ingest/pipeline",
         "GET /_ilm/policy?filter_path=*.policy",
-        "GET /books?filter_path=-*.settings.index.uuid,-*.mappings._meta.skerry_migration",
+        "GET /books?filter_path=-*.settings.index.uuid,-*.settings.index.migration",
         "GET /all-logs/_search?sort=@timestamp&filter_path=hits.hits._id,hits.hits._index,hits.hits._source",
     ] {
         assert_eq!(target.call(line).await.ok(), source.call(line).await.ok(), "{line}");
@@ -164,8 +164,7 @@ async fn interrupt(source: &Server, target: &Server) {
     .await;
     let mut process = command(&stalling, &target.http, &["--batch-size=4"]).stdout(Stdio::null()).spawn().unwrap();
     eventually("a part is recorded", async || {
-        let mapping = target.call("GET /numbers/_mapping").await.json;
-        (mapping["numbers"]["mappings"]["_meta"]["skerry_migration"]["next_seq_no"] == 100).then_some(())
+        target.call("GET /numbers/_settings").await.text.contains(r#"next_seq_no\":100,"#).then_some(())
     })
     .await;
     process.kill().await.unwrap();

@@ -15,8 +15,8 @@ use super::source::Fingerprint;
 use crate::Client;
 use crate::summary::count;
 
-/// The key of the [`Marker`] in the `_meta` of an index's mapping.
-const MARKER: &str = "skerry_migration";
+/// The setting that holds the [`Marker`], as JSON text.
+const MARKER: &str = "index.migration";
 const DEFAULT_PIPELINE: &str = "index.default_pipeline";
 /// The default pipeline of an unfinished index. There is none of this name, so no one else's document gets in.
 const UNFINISHED: &str = "skerry-migration-is-unfinished";
@@ -173,7 +173,7 @@ impl Index {
     async fn create(&self, target: &Client, fingerprint: Fingerprint) -> Result<Marker> {
         let marker = Marker { source_uuid: self.uuid.clone(), fingerprint, next_seq_no: 0, joins_stream: false };
         let mut body = json!({ "settings": self.first_settings, "mappings": self.mappings });
-        body["mappings"]["_meta"] = self.meta(&marker);
+        body["settings"][MARKER] = serde_json::to_string(&marker)?.into();
         let shield = sole_template(&self.name, json!({}));
         target.json(Method::PUT, &["_index_template", &self.shield_name()], &shield).await?;
         let created = target.json(Method::PUT, &[&self.name], &body).await;
@@ -190,14 +190,9 @@ impl Index {
         target.request(Method::DELETE, &path, Default::default()).await?.unless_missing().map(drop)
     }
 
-    fn meta(&self, marker: &Marker) -> Value {
-        let mut meta = self.mappings["_meta"].clone();
-        meta[MARKER] = json!(marker);
-        meta
-    }
-
     pub async fn mark(&self, target: &Client, marker: &Marker) -> Result<()> {
-        target.json(Method::PUT, &[&self.name, "_mapping"], &json!({ "_meta": self.meta(marker) })).await.map(drop)
+        let settings = json!({ MARKER: serde_json::to_string(marker)? });
+        target.json(Method::PUT, &[&self.name, "_settings"], &settings).await.map(drop)
     }
 
     /// One change of settings ends the migration, so all that comes before it is safe to repeat.
@@ -209,11 +204,10 @@ impl Index {
 
 async fn find(target: &Client, name: &str, source_uuid: &str) -> Result<Found> {
     let Some(shown) = target.get_if_present(&[name]).await? else { return Ok(Found::Nothing) };
-    let marker = Marker::deserialize(&shown[name]["mappings"]["_meta"][MARKER]).ok();
+    let settings = &shown[name]["settings"]["index"];
+    let marker = settings["migration"].as_str().and_then(|text| serde_json::from_str::<Marker>(text).ok());
     match marker.filter(|marker| marker.source_uuid == source_uuid) {
-        Some(marker) if shown[name]["settings"]["index"]["default_pipeline"] == UNFINISHED => {
-            Ok(Found::Unfinished(marker))
-        }
+        Some(marker) if settings["default_pipeline"] == UNFINISHED => Ok(Found::Unfinished(marker)),
         Some(marker) => Ok(Found::Finished(marker)),
         None => bail!("Skerry has something of this name that is not a copy of it"),
     }

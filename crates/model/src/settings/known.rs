@@ -90,6 +90,7 @@ pub(super) const HONOURED: &[Known] = &[
     dynamic("default_pipeline", Any, "_none"),
     dynamic("final_pipeline", Any, "_none"),
     dynamic("lifecycle.*", Any, ""),
+    dynamic("migration", Any, ""),
     dynamic("search.slowlog.threshold.query.info", Any, "500ms"),
     dynamic("search.slowlog.threshold.fetch.info", Any, "500ms"),
     dynamic("search.slowlog.*", Any, ""),

@@ -79,7 +79,7 @@ async fn upload(
     let (mut rest, mut checksum) = (segments.file(&stored.file).unwrap_or_default(), crc32fast::Hasher::new());
     for number in 0..stored.parts() {
         let mapped = rest.split_to(rest.len().min(PART_BYTES as usize));
-        upload_pace.take(mapped.len(), repository.settings.snapshot_bytes_per_second).await;
+        upload_pace.take(mapped.len(), || repository.settings.snapshot_bytes_per_second).await;
         // Copied here, so that no async thread waits for a page of the mapped file.
         let read = move || {
             let part = Bytes::copy_from_slice(&mapped);

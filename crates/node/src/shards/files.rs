@@ -225,7 +225,7 @@ impl<R: Receiver> Download<R> {
 
     async fn throttle(&self, bytes: usize) {
         let context = self.receiver.context();
-        let rate = context.control.state().catalog.settings.effective().recovery_bytes_per_second;
+        let rate = || context.control.state().catalog.settings.effective().recovery_bytes_per_second;
         if self.receiver.is_recovering() {
             context.recovery_pace.take(bytes, rate).await;
         }

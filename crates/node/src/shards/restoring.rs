@@ -62,7 +62,7 @@ impl Target {
         let mut incoming = (self.store.receive(&stored.file), self.clone());
         for number in 0..stored.parts() {
             let part = repository.part(stored, number).await.map_err(unreadable)?;
-            restore_pace.take(part.len(), repository.settings.restore_bytes_per_second).await;
+            restore_pace.take(part.len(), || repository.settings.restore_bytes_per_second).await;
             incoming = pools.upkeep.run(move || incoming.0.write(&part).map(|()| incoming)).await??;
         }
         let finish = move || {
