@@ -8,9 +8,11 @@ mod serve;
 mod work;
 
 use std::process::ExitCode;
+use std::{io, thread};
 
 use anyhow::{Result, anyhow};
 use clap::{Parser, Subcommand};
+use tokio::runtime::{Builder, Runtime};
 
 #[derive(Parser)]
 #[command(name = "skerry", version, about)]
@@ -40,12 +42,19 @@ enum Command {
     Demo(serve::Addresses),
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    run(Cli::parse()).await.unwrap_or_else(|error| {
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    runtime().map_err(Into::into).and_then(|runtime| runtime.block_on(run(cli))).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+/// The node's pools do the heavy work. A spare async thread is woken for nothing by each request, which on two cores
+/// costs a GET a quarter of its CPU.
+fn runtime() -> io::Result<Runtime> {
+    let threads = thread::available_parallelism()?.get().div_ceil(2);
+    Builder::new_multi_thread().worker_threads(threads).enable_all().build()
 }
 
 async fn run(Cli { command, logging }: Cli) -> Result<ExitCode> {
