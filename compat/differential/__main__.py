@@ -13,7 +13,7 @@ from http import HTTPStatus
 
 from .compare import Comparison, Difference
 from .corpus import Body, Corpus, Dice, Json
-from .detours import DETOURS, blends_spellings_over_shards
+from .detours import DETOURS
 from .searches import Searches
 from .server import Server
 from .shrink import shrink
@@ -80,12 +80,14 @@ class Round:
                     if status == HTTPStatus.OK:
                         with suppress(Difference):
                             return self.judge(request, ours, (status, detour.restore(theirs))) | {detour.reason}
-            if first[0] == HTTPStatus.OK and blends_spellings_over_shards(parameters, request):
+            # DFS is to score as one shard would. The peer blends the frequencies of fuzzy words and of cross_fields on
+            # each shard before it adds them up, and for some phrases it leaves out a shard's documents.
+            if first[0] == HTTPStatus.OK and "dfs_query_then_fetch" in parameters and self.unsharded != self.index:
                 whole = self.peer.must("POST", f"/{self.unsharded}/_search?{parameters}", request)
                 hits = json.loads(json.dumps(whole["hits"]).replace(self.unsharded, self.index))
                 with suppress(Difference):
                     explained = self.judge(request, ours, (first[0], first[1] | {"hits": hits}))
-                    return explained | {"the peer scores a fuzzy word under DFS otherwise than on one shard"}
+                    return explained | {"the peer scores otherwise under DFS than on one shard"}
             raise
 
     def judge(self, request: Body, our_reply: tuple[int, Body], their_reply: tuple[int, Body]) -> set[str]:

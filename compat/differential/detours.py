@@ -3,7 +3,6 @@
 A detour explains a difference only if the peer's second answer agrees with Skerry's answer to the original request.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
@@ -103,11 +102,6 @@ def with_unblended_highlight(request: Body) -> Body:
         lambda it: it | {"type": "best_fields"} if "cross_fields" in it.values() else it, request["query"]
     )
     return request | {"highlight": request["highlight"] | {"highlight_query": query}}
-
-
-def blends_spellings_over_shards(parameters: str, request: Body) -> bool:
-    """The peer gives a fuzzy word's spellings their greatest frequency on each shard, and only then adds those up."""
-    return "dfs_query_then_fetch" in parameters and re.search(r"'fuzz|\w~\d", str(request)) is not None
 
 
 DETOURS = (

@@ -136,6 +136,10 @@ impl Fuzzy {
         Scan::new(reader, self.prefix.as_bytes(), Some(self))
     }
 
+    pub(crate) fn matches(&self, term: &str) -> bool {
+        term.strip_prefix(&self.prefix).is_some_and(|rest| matches!(self.rest.eval(rest), Distance::Exact(_)))
+    }
+
     /// One for the word itself, less the share of the shorter of the two that must be edited.
     pub fn likeness(&self, term: &str) -> f32 {
         match self.rest.eval(&term.as_bytes()[self.prefix.len()..]).to_u8() {

@@ -62,7 +62,13 @@ impl<'a> Translator<'a> {
         if *rewrite == Rewrite::Constant {
             return Ok(Clause::Filter(Filter::Pattern(field, Rc::new(pattern))));
         }
-        let terms = self.expand(&field, most_terms(*rewrite), |reader| pattern.scan(reader), |_| 1.0)?;
+        let terms = self.expand(
+            &field,
+            most_terms(*rewrite),
+            |reader| pattern.scan(reader),
+            |term| pattern.matches(term.as_bytes()),
+            |_| 1.0,
+        )?;
         self.rewritten(&field, terms, *rewrite)
     }
 
@@ -124,8 +130,13 @@ impl<'a> Translator<'a> {
         let edits = if word.is_empty() { 0 } else { fuzziness.edits(word) };
         let fuzzy = Fuzzy::new(&self.normalized(&field, word), edits, options)?;
         let rewrite = options.rewrite.unwrap_or(Rewrite::TopBlended(options.max_expansions));
-        let terms =
-            self.expand(&field, most_terms(rewrite), |reader| fuzzy.scan(reader), |term| fuzzy.likeness(term))?;
+        let terms = self.expand(
+            &field,
+            most_terms(rewrite),
+            |reader| fuzzy.scan(reader),
+            |term| fuzzy.matches(term),
+            |term| fuzzy.likeness(term),
+        )?;
         self.rewritten(&field, terms, rewrite)
     }
 
@@ -135,22 +146,29 @@ impl<'a> Translator<'a> {
         field: &FieldRef<'a>,
         most: usize,
         scan: impl Fn(&'a FieldReader) -> Scan<'a, 's>,
+        accepts: impl Fn(&str) -> bool,
         likeness: impl Fn(&str) -> f32,
     ) -> Result<Expansions, ApiError> {
         let mut best = BTreeMap::new();
+        let mut offer = |term: String| {
+            let likeness = likeness(&term);
+            // Floats that are not negative are in the order of their bits.
+            best.insert(((1.0 - likeness).to_bits(), term), likeness.max(0.0));
+            if best.len() > most {
+                best.pop_last();
+            }
+        };
         for segment in self.shard.snapshot.segments() {
             let Some(reader) = segment.field(&**field)? else { continue };
             let mut scan = scan(reader);
             while !self.shard.interrupt.should_stop() && scan.advance().is_some() {
-                let term = String::from_utf8_lossy(scan.key()).into_owned();
-                let likeness = likeness(&term);
-                // Floats that are not negative are in the order of their bits.
-                best.insert(((1.0 - likeness).to_bits(), term), likeness.max(0.0));
-                if best.len() > most {
-                    best.pop_last();
-                }
+                offer(String::from_utf8_lossy(scan.key()).into_owned());
             }
         }
+        // A term that only other shards have may be the commonest spelling, or push one of this shard's out.
+        let shared = self.shard.statistics.and_then(|statistics| statistics.0.get(&field.path));
+        let elsewhere = shared.into_iter().flat_map(|totals| &totals.doc_freqs);
+        elsewhere.filter(|&(term, &count)| count > 0 && accepts(term)).for_each(|(term, _)| offer(term.clone()));
         let mut terms: Expansions = best.into_iter().map(|((_, term), likeness)| (term, likeness)).collect();
         terms.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         Ok(terms)

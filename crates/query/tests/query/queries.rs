@@ -139,8 +139,9 @@ fn a_function_fails_only_on_a_document_that_is_a_hit() {
 
 #[test]
 fn shards_that_share_statistics_score_as_one_does() {
-    let query = json!({"query_string": {"query": "quick \"brown fox\" fox", "fields": ["title", "body"]}});
-    let (parts, interrupt) = ([shard_of(0..1), shard_of(1..4)], Interrupt::default());
+    let query = json!({"query_string": {"query": "quick \"brown fox\" fox down~2", "fields": ["title", "body"]}});
+    // Of the spellings of "down", the second part has "dogs" and not the commoner "brown".
+    let (parts, interrupt) = ([shard_of(0..1), shard_of(1..2), shard_of(2..4)], Interrupt::default());
     let mut statistics = Statistics::default();
     for part in &parts {
         statistics.add(Statistics::of([&Query::parse(&query).unwrap()], &part.context(&interrupt)).unwrap());
