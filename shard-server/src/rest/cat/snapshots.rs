@@ -44,7 +44,6 @@ const SNAPSHOTS: &[Column<Listed>] = &[
     Column::shown("failed_shards,fs", "shards that it lacks", |it| shards(&it.ended, 2)),
     Column::shown("total_shards,ts", "all shards", |it| shards(&it.ended, 0)),
     Column::shown("reason,r", "why it failed", |it| Cell::maybe(it.ended.reason.as_ref(), Cell::text)),
-    Column::optional("repository,re,repo", "repository name", |it| Cell::text(&it.repository)),
 ];
 
 pub async fn snapshots(mut request: Request) -> Result<Reply, ApiError> {
