@@ -75,6 +75,9 @@ class Comparison:
             if name == "meta" and theirs.get(name) == {} and name not in ours:
                 self.explained["the peer adds an empty meta to an aggregation whose filter it rewrites"] += 1
                 continue
+            if name == "inner_hits" and "_nested" in theirs and ".top_hits#" in path and has_no_inner_hits(ours):
+                self.explained["the peer takes a nested top hit's earlier siblings for its inner hits"] += 1
+                continue
             if name.startswith("ip_range#") and documents == 0 and not theirs[name]["buckets"]:
                 self.explained["the peer lists no address ranges within an empty bucket"] += 1
                 continue
@@ -92,6 +95,10 @@ class Comparison:
         offsets = [millis for text, millis in OFFSETS_MS.items() if f"'offset': '{text}'" in str(self.request)]
         shifted = (mine[:1] + [(key + offset, count) for key, count in mine[1:]] for offset in offsets)
         return mine != other and other in shifted
+
+
+def has_no_inner_hits(hit: Body) -> bool:
+    return "inner_hits" in hit and all(inner["hits"]["total"]["value"] == 0 for inner in hit["inner_hits"].values())
 
 
 def keys_and_counts(buckets: Json) -> list[tuple[int, int]]:

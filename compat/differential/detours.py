@@ -84,7 +84,8 @@ def with_unseen_requirements(request: Body) -> Body:
     """The peer drops a `bool` with a required clause that it sees to match nothing, but does not look into these."""
 
     def hide(body: Body) -> Body:
-        if "bool" not in body or "'inner_hits'" not in str(body):
+        is_missed = "highlight" in request or "'inner_hits'" in str(body) or "'_name'" in str(body)
+        if "bool" not in body or not is_missed:
             return body
         required = {name: clauses for name, clauses in body["bool"].items() if name in ("must", "filter")}
         hidden = {name: [{"dis_max": {"queries": [one]}} for one in clauses] for name, clauses in required.items()}
@@ -116,6 +117,6 @@ DETOURS = (
         lambda request: everywhere(matrix_as_filters, request),
         lambda answer: everywhere(filters_as_matrix, answer),
     ),
-    Detour("the peer omits the inner hits of a clause that cannot match on the hit's shard", with_unseen_requirements),
+    Detour("the peer omits the inner hits, names and highlights of a bool that cannot match", with_unseen_requirements),
     Detour("the peer highlights no words of cross_fields beside a phrase prefix", with_unblended_highlight),
 )
