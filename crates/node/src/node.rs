@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use skerry_model::{ApiError, ErrorKind};
 use skerry_storage::DirectoryLock;
 use skerry_transport::{Network, Transport};
@@ -64,6 +65,9 @@ impl Node {
     /// Returns once the node can take requests. A member goes on to join its cluster in the background.
     pub async fn start(config: NodeConfig) -> Result<Self, ApiError> {
         let NodeConfig { cluster_name, network, control, snapshot_root } = config;
+        // Each shard keeps its log open, and a shell's usual soft limit is 1,024 files.
+        let open_files = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: open_files.maximum, ..open_files }).ok();
         let (data_dir, node_name) = (control.data_dir.clone(), control.node_name.clone());
         let (directory, cluster) = (data_dir.clone(), control.stores.is_some().then(|| cluster_name.clone()));
         let (id, lock) = spawn_blocking(move || identity::claim(&directory, cluster)).await.map_err(cannot_start)??;

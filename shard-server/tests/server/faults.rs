@@ -97,3 +97,14 @@ async fn a_full_disk_refuses_writes_loses_nothing_and_heals_when_there_is_room()
         }
     }
 }
+
+#[tokio::test]
+async fn a_node_may_open_as_many_files_as_the_hard_limit_allows() {
+    let given = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    let Some(hard) = given.maximum else { return };
+    // Every server that these tests start inherits it, and raises it again.
+    let lowered = rustix::process::Rlimit { current: Some(hard - 1), ..given };
+    rustix::process::setrlimit(rustix::process::Resource::Nofile, lowered).unwrap();
+    let server = Server::start().await;
+    assert_eq!(server.call("GET /_cat/nodes?h=file_desc.max").await.text.trim(), hard.to_string());
+}
