@@ -30,10 +30,12 @@ impl Node {
         if state.resource(ResourceKind::SnapshotRepository, &repository).is_none() {
             return Err(ErrorKind::IllegalArgument.because(format!("no such repository [{repository}]")));
         }
-        let mut stored = state.resource(KIND, id).map(|resource| read(resource)).unwrap_or_default();
-        if stored.policy != body {
-            stored = StoredPolicy { version: stored.version + 1, modified_ms: wall_clock_ms(), policy: body, ..stored };
+        let old = state.resource(KIND, id).map(|resource| read(resource)).unwrap_or_default();
+        // Writing it again could undo a turn that the master has recorded meanwhile.
+        if old.policy == body {
+            return Ok(true);
         }
+        let stored = StoredPolicy { version: old.version + 1, modified_ms: wall_clock_ms(), policy: body, ..old };
         self.put_resource(KIND, id, json!(stored), Replacing::Anything, timeout).await
     }
 
